@@ -1,0 +1,31 @@
+"""Fix the exposure of photos. The public names load on first use, so that importing midtone costs nothing."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from midtone.errors import MidtoneError
+
+if TYPE_CHECKING:
+    from midtone.models.catalogue import list_models, load_model, load_module
+    from midtone.tasks.fix_array import fix
+    from midtone.tasks.fix_file import fix_file
+
+__all__ = ["MidtoneError", "fix", "fix_file", "list_models", "load_model", "load_module"]
+
+_HOMES = {
+    "fix": "tasks.fix_array",
+    "fix_file": "tasks.fix_file",
+    "list_models": "models.catalogue",
+    "load_model": "models.catalogue",
+    "load_module": "models.catalogue",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'midtone' has no attribute {name!r}")
+    return getattr(import_module(f"midtone.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

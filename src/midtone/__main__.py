@@ -1,0 +1,5 @@
+"""`python -m midtone`."""
+
+from midtone.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The command line: parse, call a task, show the result. Heavy imports wait until a command runs."""

@@ -1,0 +1,33 @@
+"""The errors that are about the user's input; each message is one line that names the cause."""
+
+
+class MidtoneError(Exception):
+    """The base of every error that is about the user's input."""
+
+
+class UsageError(MidtoneError, ValueError):
+    """An argument is out of range, or two arguments contradict each other."""
+
+
+class SourceError(MidtoneError):
+    """An input is missing, damaged or not a picture."""
+
+
+class TooLargeError(SourceError):
+    """An input is past a stated limit."""
+
+
+class DestinationError(MidtoneError):
+    """A result cannot be stored where or how it was asked for."""
+
+
+class DestinationExistsError(DestinationError):
+    """Storing a result would replace a file."""
+
+
+class ModelError(MidtoneError):
+    """A model cannot be found or read."""
+
+
+class MissingExtraError(MidtoneError, ImportError):
+    """A job needs packages that the plain install leaves out."""

@@ -1,0 +1,21 @@
+"""Every limit on input, memory and options."""
+
+MAX_MEGAPIXELS = 500.0
+"""The default size, over all pages or frames, above which a file is refused from its header."""
+
+MAX_METADATA_BYTES = 64 << 20
+"""What one compressed profile or text may expand to."""
+
+BATCH_PIXELS = 100_000_000
+"""How many decoded pixels a batch holds at once. A larger photo runs alone."""
+
+TILE_PIXELS = 2_600_000
+"""How many pixels all cores together have in the model at once, margins included."""
+
+MIN_TILE_PIXELS = 250_000
+"""A core's share never falls under this, because smaller tiles are mostly margin."""
+
+STRENGTH = (0.0, 1.5)
+EXPOSURE = (-5.0, 5.0)
+DENOISE = (0.0, 1.0)
+QUALITY = (1, 100)

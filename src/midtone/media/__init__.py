@@ -1,0 +1,1 @@
+"""Files: reading and writing pictures with everything that must survive an edit."""

@@ -1,0 +1,97 @@
+"""The formats: their names, what each can hold, and how to tell them apart."""
+
+import mmap
+import struct
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+from typing import BinaryIO
+
+from midtone.errors import UsageError
+from midtone.media.metadata.directories import Structure
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    extensions: tuple[str, ...]
+    holds: frozenset[str]
+    max_side: int = (1 << 31) - 1
+
+    @property
+    def codec(self) -> ModuleType:
+        """Imported on first use, so that a JPEG does not wait for the RAW developer to load."""
+        return import_module(f"midtone.media.formats.{self.name.lower().replace(' ', '_')}")
+
+
+def _format(name: str, extensions: str, holds: str, max_side: int = Format.max_side) -> Format:
+    return Format(name, tuple(f".{extension}" for extension in extensions.split()), frozenset(holds.split()), max_side)
+
+
+JPEG = _format("JPEG", "jpg jpeg jpe jfif mpo", "lossy grey cmyk icc exif xmp iptc comment dpi", 65500)
+PNG = _format("PNG", "png apng", "16 grey alpha animation icc cicp gamma exif xmp iptc text dpi")
+TIFF = _format("TIFF", "tif tiff", "16 float grey cmyk alpha premultiplied spare pages icc exif xmp iptc dpi")
+WEBP = _format("WebP", "webp", "lossy alpha animation icc exif xmp", 16383)
+AVIF = _format("AVIF", "avif avifs", "lossy 12 grey alpha animation icc cicp exif xmp", 32768)
+HEIC = _format("HEIC", "heic heif hif", "lossy 12 grey alpha premultiplied pages icc cicp exif xmp")
+BMP = _format("BMP", "bmp dib", "grey alpha icc dpi")
+GIF = _format("GIF", "gif", "alpha animation comment", 65535)
+JXL = _format("JPEG XL", "jxl", "lossy 16 float grey alpha animation exif xmp", 1 << 30)
+RAW = _format(
+    "RAW", "raw 3fr arw cr2 cr3 crw dcr dng erf fff iiq kdc mef mos mrw nef nrw orf pef raf rw2 rwl sr2 srf srw", ""
+)
+
+WRITABLE = (JPEG, PNG, TIFF, WEBP, AVIF, HEIC, BMP, GIF, JXL)
+BY_EXTENSION = {extension: each for each in (*WRITABLE, RAW) for extension in each.extensions}
+
+_SIGNATURES = {
+    JPEG: (b"\xff\xd8\xff",),
+    PNG: (b"\x89PNG\r\n\x1a\n",),
+    GIF: (b"GIF87a", b"GIF89a"),
+    JXL: (b"\xff\x0a", b"\0\0\0\x0cJXL \r\n\x87\n"),
+    RAW: (b"FUJIFILMCCD-RAW", b"IIRO", b"IIRS", b"MMOR", b"IIU\0", b"\0MRM", b"II\x1a\0\0\0HEAPCCDR"),
+    TIFF: (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+}
+_BRANDS = {RAW: (b"crx ",), AVIF: (b"avif", b"avis"), HEIC: (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")}
+_BMP_HEADERS = (12, 40, 52, 56, 64, 108, 124)
+_MAKE, _PHOTOMETRIC, _SUB_DIRECTORIES, _DNG_VERSION = 271, 262, 330, 50706
+_SENSOR_DATA = (32803, 34892)  # the photometric values of a colour filter array and of linear raw
+
+
+def writable(extension: str) -> tuple[Format, str]:
+    """The format that `jpg` or `.JPG` names, and the extension with its dot."""
+    extension = "." + extension.removeprefix(".")
+    if (found := BY_EXTENSION.get(extension.lower())) is None or found is RAW:
+        choices = ", ".join(each.extensions[0][1:] for each in WRITABLE)
+        raise UsageError(f"cannot write {extension} files; the formats are {choices}")
+    return found, extension
+
+
+def _is_raw(file: BinaryIO, extension: str) -> bool:
+    """Most RAW files are TIFFs whose first page is a thumbnail, so the whole structure is asked."""
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data, suppress(struct.error, StopIteration, TypeError):
+        structure = Structure(data)
+        first = next(structure.chain())
+        parts = [first, *(structure.directory(at) for at in first.numbers(_SUB_DIRECTORIES)[:8])]
+        return (
+            data[8:10] == b"CR"
+            or _DNG_VERSION in first.entries
+            or any(part.number(_PHOTOMETRIC) in _SENSOR_DATA for part in parts)
+            or (_MAKE in first.entries and BY_EXTENSION.get(extension.lower()) is RAW)
+        )
+    return BY_EXTENSION.get(extension.lower()) is RAW
+
+
+def identify(file: BinaryIO, extension: str) -> Format | None:
+    """The format by content. The extension only settles what content cannot."""
+    head = file.read(64)
+    file.seek(0)
+    if found := next((each for each, signatures in _SIGNATURES.items() if head.startswith(signatures)), None):
+        return RAW if found is TIFF and _is_raw(file, extension) else found
+    if head[4:8] == b"ftyp":
+        brands = [head[at : at + 4] for at in range(8, min(int.from_bytes(head[:4]), len(head)), 4)]
+        return next((each for brand in brands for each, known in _BRANDS.items() if brand in known), None)
+    if head[:4] == b"RIFF" and head[8:12] == b"WEBP":
+        return WEBP
+    return BMP if head[:2] == b"BM" and int.from_bytes(head[14:18], "little") in _BMP_HEADERS else None

@@ -1,0 +1,42 @@
+"""Reads a file of any format into a picture, and writes a picture in any format."""
+
+from pathlib import Path
+from typing import BinaryIO
+
+from midtone.errors import DestinationError, MidtoneError, SourceError
+from midtone.media.catalogue import Format, identify
+from midtone.media.picture import Admit, Picture
+from midtone.media.store import open_source
+
+
+def format_of(path: Path) -> Format:
+    with open_source(path) as file:
+        try:
+            found = identify(file, path.suffix)
+        except OSError as error:
+            raise SourceError(error.strerror) from error
+    if found is None:
+        raise SourceError("it is not a picture in a format that midtone reads")
+    return found
+
+
+def _cause(error: Exception) -> str:
+    detail = error.args[0].decode() if error.args and isinstance(error.args[0], bytes) else str(error)
+    return " ".join(detail.split())[:160] or type(error).__name__
+
+
+def read_picture(file: BinaryIO, format: Format, admit: Admit = lambda pixels: None) -> Picture:
+    try:
+        return format.codec.read(file, admit)
+    except (MidtoneError, MemoryError):
+        raise
+    except Exception as error:  # each decoder has its own ways of failing on bad data
+        raise SourceError(f"this {format.name} file is damaged or cut short ({_cause(error)})") from error
+
+
+def write_picture(picture: Picture, file: BinaryIO, format: Format, quality: int | None = None) -> None:
+    """The picture must fit the format: see `fitting.fit`."""
+    try:
+        format.codec.write(picture, file, quality)
+    except (RuntimeError, ValueError) as error:
+        raise DestinationError(f"it cannot be saved as {format.name} ({_cause(error)})") from error

@@ -1,0 +1,1 @@
+"""One module for each format, with `read(file, admit) -> Picture` and `write(picture, file, quality)`."""

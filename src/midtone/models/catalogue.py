@@ -1,0 +1,57 @@
+"""Finds a model by name or path and loads it."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from midtone import extras
+from midtone.errors import ModelError
+from midtone.models.card import CARD, Card, read_card
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from midtone.models.interface import Model
+
+BUNDLED = Path(__file__).parent / "bundled"
+DEFAULT = "swift"
+
+
+def list_models() -> list[Card]:
+    """The cards of the bundled models, the default first."""
+    cards = [read_card(path.parent) for path in sorted(BUNDLED.glob(f"*/{CARD}"))]
+    return sorted(cards, key=lambda card: not card.name.startswith(DEFAULT))
+
+
+def locate(name_or_folder: str | os.PathLike[str]) -> Path:
+    """A bundled name wins over a folder of that name, which is reached as `./name`."""
+    names = sorted(os.listdir(BUNDLED))
+    if isinstance(name_or_folder, str) and name_or_folder in names:
+        return BUNDLED / name_or_folder
+    if not (path := Path(name_or_folder)).exists():
+        raise ModelError(f"no model or folder is called {path}; the bundled models are {', '.join(names)}")
+    return path.resolve()
+
+
+def load_model(name_or_folder: "str | os.PathLike[str] | Model" = DEFAULT) -> "Model":
+    """Load a bundled model or a model folder. It is kept for the next call, and threads may share it."""
+    if not isinstance(name_or_folder, str | os.PathLike):
+        return name_or_folder
+    path = locate(name_or_folder)
+    return _load(path, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=8)
+def _load(folder: Path, modified: int) -> "Model":
+    from midtone.models.swift import SwiftModel
+
+    return SwiftModel(read_card(folder), folder)
+
+
+def load_module(name_or_folder: str | os.PathLike[str] = DEFAULT) -> "nn.Module":
+    """The model as a `torch.nn.Module` in evaluation mode, from sRGB (B, 3, H, W) in 0..1 to the same."""
+    extras.require("torch", "a PyTorch module")
+    from midtone.models.modules import read_module
+
+    return read_module(locate(name_or_folder))[1]

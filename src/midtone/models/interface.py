@@ -1,0 +1,34 @@
+"""What every model offers, so that no caller knows which network it holds."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from midtone.models.card import Card
+from midtone.pixels.ranges import Planes
+
+
+class Look(Protocol):
+    """The correction decided for one picture. Deciding is done once; rendering any part of it is cheap."""
+
+    def render(self, planes: Planes, rows: Planes, columns: Planes, strength: float, denoise: float) -> Planes:
+        """Correct sRGB planes in 0..1 that lie at `rows` and `columns`, in 0..1, of the picture. Not clipped."""
+
+
+class Model(ABC):
+    margin: int | None = None
+    """How far beyond a tile the model reads; None if it must see the whole picture."""
+
+    def __init__(self, card: Card) -> None:
+        self.card = card
+
+    @abstractmethod
+    def look(self, thumbnails: Sequence[Planes]) -> Look:
+        """Decide one look for a picture, or for several frames that must match."""
+
+
+def positions(span: slice, side: int) -> Planes:
+    """The centres of the pixels of `span`, in 0..1 of a side."""
+    return (np.arange(*span.indices(side), dtype=np.float32) + 0.5) / side

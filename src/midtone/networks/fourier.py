@@ -1,0 +1,61 @@
+"""Every Fourier transform of the networks, so that one place chooses between an FFT and matrix products.
+
+Small planes go through a dense basis: that is quicker than thousands of tiny FFTs, and exports to plain MatMul nodes.
+"""
+
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+DENSE_POINTS = 256
+
+
+def _constant(values: np.ndarray, device: torch.device) -> Tensor:
+    # A cached tensor outlives the inference call that made it, and may be needed for training next.
+    with torch.inference_mode(False):
+        return torch.tensor(values, dtype=torch.float32, device=device)
+
+
+@cache
+def _real_basis(height: int, width: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """rfft2 and irfft2 (norm="forward") as matrices. A spectrum is its real parts, then its imaginary parts."""
+    points, bins = height * width, height * (width // 2 + 1)
+    forward = np.fft.rfft2(np.eye(points).reshape(points, height, width), norm="forward").reshape(points, bins)
+    units = np.concatenate([np.eye(bins), 1j * np.eye(bins)]).reshape(2 * bins, height, -1)
+    inverse = np.fft.irfft2(units, (height, width), norm="forward").reshape(2 * bins, points)
+    return _constant(np.concatenate([forward.real, forward.imag], 1), device), _constant(inverse, device)
+
+
+@cache
+def _hartley_basis(side: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The orthonormal 2-D Hartley matrix, and the matrix that spreads a half-spectrum filter over its bins."""
+    points, bins = side * side, side * (side // 2 + 1)
+    spectrum = np.fft.fft2(np.eye(points).reshape(points, side, side), norm="ortho").reshape(points, points)
+    kernels = np.fft.irfft2(np.eye(bins).reshape(bins, side, -1), (side, side))
+    spread = np.fft.fft2(kernels).real.reshape(bins, points)
+    return _constant(spectrum.real - spectrum.imag, device), _constant(spread, device)
+
+
+def circular_convolution(a: Tensor, b: Tensor) -> Tensor:
+    """F⁻¹(F(a) · F(b)) over the last two axes, divided by their size so that it does not grow with the picture."""
+    height, width = a.shape[-2:]
+    with torch.autocast(a.device.type, enabled=False):
+        a, b = a.float(), b.float()
+        if height * width > DENSE_POINTS:
+            product = torch.fft.rfft2(a, norm="forward") * torch.fft.rfft2(b, norm="forward")
+            return torch.fft.irfft2(product, s=(height, width), norm="forward")
+        forward, inverse = _real_basis(height, width, a.device)
+        (a_real, a_imag), (b_real, b_imag) = ((x.reshape(-1, height * width) @ forward).chunk(2, -1) for x in (a, b))
+        product = torch.cat([a_real * b_real - a_imag * b_imag, a_real * b_imag + a_imag * b_real], -1)
+        return (product @ inverse).view(a.shape)
+
+
+def filter_windows(windows: Tensor, gains: Tensor) -> Tensor:
+    """irfft2(rfft2(windows) · gains) for windows (B, C, ..., P, P) and real gains (C, ..., P, P // 2 + 1).
+
+    A real filter is an even one, and the Hartley transform diagonalises those without complex numbers.
+    """
+    basis, spread = _hartley_basis(windows.shape[-1], windows.device)
+    return (((windows.flatten(-2) @ basis) * (gains.flatten(-2) @ spread)) @ basis).view(windows.shape)

@@ -1,0 +1,70 @@
+"""Area averages of a picture, from which its look is decided."""
+
+import cv2
+import numpy as np
+
+from midtone.pixels.ranges import Planes, to_planes
+from midtone.pixels.raster import Alpha, Raster
+from midtone.pixels.workers import in_parallel, strips
+
+THUMBNAIL = 128
+"""The side of the square that Swift's `Tone` looks at."""
+
+_SAMPLE = 512
+
+
+def _boxes(pixels: np.ndarray, down: int, across: int) -> np.ndarray:
+    size = (pixels.shape[1] // across, pixels.shape[0] // down)
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA) if (down, across) != (1, 1) else pixels
+
+
+def sample(raster: Raster) -> tuple[Planes, Planes | None]:
+    """Average whole boxes of pixels down to under 1024 a side. Returns stored colour, weighted by opacity, and that."""
+    down, across = (max(1, side // _SAMPLE) for side in (raster.height, raster.width))
+    height, width = raster.height // down * down, raster.width // across * across
+    top, left = (raster.height - height) // 2, (raster.width - width) // 2
+    raster = raster.crop((slice(top, top + height), slice(left, left + width)))
+
+    def shrink(rows: slice) -> Planes:
+        strip = raster.crop(rows)
+        if strip.alpha is Alpha.NONE and strip.pixels.dtype.kind == "u" and strip.colours > 1:
+            return to_planes(_boxes(strip.colour, down, across))
+        colour, opacity = strip.planes()
+        planes = colour if opacity is None else [*(colour * opacity), opacity]
+        return np.stack([_boxes(plane, down, across) for plane in planes])
+
+    planes = np.concatenate(list(in_parallel(shrink, strips(height, width, multiple=down))), axis=1)
+    if raster.alpha is Alpha.NONE:
+        return planes, None
+    return planes[:-1] / np.maximum(planes[-1], 1e-9), planes[-1]
+
+
+def _pool(planes: Planes) -> Planes:
+    """Area averages over the bins of PyTorch's adaptive pooling, which the networks use."""
+    height, width = planes.shape[1:]
+    bins = np.arange(THUMBNAIL)
+    (top, bottom), (left, right) = ((bins * n // THUMBNAIL, -(-(bins + 1) * n // THUMBNAIL)) for n in (height, width))
+    sums = [cv2.integral(plane, sdepth=cv2.CV_64F) for plane in planes]
+    bands = np.stack([total[bottom] - total[top] for total in sums])
+    return ((bands[..., right] - bands[..., left]) / np.outer(bottom - top, right - left)).astype(np.float32)
+
+
+def fill_hidden(planes: Planes, opacity: np.ndarray) -> Planes:
+    """Give wholly transparent pixels the colour of the visible ones around them, by pushing and pulling a pyramid."""
+    if opacity.all() or not opacity.any():
+        return planes
+    height, width = opacity.shape
+    half = (-(-width // 2), -(-height // 2))
+    weight = cv2.resize(opacity, half, interpolation=cv2.INTER_AREA)
+    coarse = np.stack([cv2.resize(plane * opacity, half, interpolation=cv2.INTER_AREA) for plane in planes])
+    coarse = fill_hidden(coarse / np.maximum(weight, 1e-20), weight)
+    return np.where(opacity > 0, planes, np.stack([cv2.resize(plane, (width, height)) for plane in coarse]))
+
+
+def thumbnail(planes: Planes, opacity: Planes | None = None) -> Planes:
+    """(3, THUMBNAIL, THUMBNAIL) in 0..1, in which hidden pixels have no say."""
+    if opacity is None:
+        return _pool(planes).clip(0, 1)
+    [weight] = _pool(opacity[None])
+    weight[weight < 1e-6] = 0
+    return fill_hidden(_pool(planes * opacity) / np.maximum(weight, 1e-6), weight).clip(0, 1)

@@ -1,0 +1,78 @@
+"""Cuts a picture into overlapping tiles, and edits it in place tile by tile on all cores."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from midtone import limits
+from midtone.pixels.ranges import Window
+from midtone.pixels.workers import cores, in_parallel
+
+ALIGNMENT = 8
+"""Tiles start at multiples of this, so that a network's coarsest grid falls where it does on the whole picture."""
+
+_OVERHEAD = 5000  # the cost of starting a tile, in pixels
+
+
+@dataclass(frozen=True)
+class Tile:
+    core: Window
+    """The pixels that this tile is to produce."""
+    padded: Window
+    """Those that it reads."""
+
+    @property
+    def inner(self) -> Window:
+        """`core` inside `padded`."""
+        rows, columns = (
+            slice(c.start - p.start, c.stop - p.start) for c, p in zip(self.core, self.padded, strict=True)
+        )
+        return rows, columns
+
+
+def _spans(side: int, count: int, margin: int) -> list[tuple[slice, slice]]:
+    """Cores and padded spans along one axis. The padded ones are equally long, as they are the work."""
+    step = (side - 2 * margin) / count
+    cuts = [0, *(round((margin + k * step) / ALIGNMENT) * ALIGNMENT for k in range(1, count)), side]
+    return [(slice(a, b), slice(max(a - margin, 0), min(b + margin, side))) for a, b in pairwise(cuts)]
+
+
+def plan(height: int, width: int, margin: int | None, workers: int | None = None) -> list[list[Tile]]:
+    """The rows of tiles that `workers` finish soonest within the memory limit. No `margin` means one tile."""
+    workers = workers or cores()
+    down = across = 1
+    if margin is not None:
+        largest = max(limits.TILE_PIXELS // workers, limits.MIN_TILE_PIXELS)
+        most_down, most_across = (max(1, (side - 2 * margin) // (margin + 2 * ALIGNMENT)) for side in (height, width))
+
+        def cost(counts: tuple[int, int]) -> tuple[float, float]:
+            tall, wide = ((side - 2 * margin) / n + 2 * margin for side, n in zip((height, width), counts, strict=True))
+            return max(tall * wide - largest, 0), -(-counts[0] * counts[1] // workers) * (tall * wide + _OVERHEAD)
+
+        enough = 2 * (height * width // largest + workers)
+        counts = [
+            (d, a) for d in range(1, min(most_down, enough) + 1) for a in range(1, min(most_across, enough // d) + 1)
+        ]
+        down, across = min(counts, key=cost)
+    columns = _spans(width, across, margin or 0)
+    return [[Tile((r[0], c[0]), (r[1], c[1])) for c in columns] for r in _spans(height, down, margin or 0)]
+
+
+def edit_in_place(
+    pixels: np.ndarray, tiles: list[list[Tile]], work: Callable[[Tile], np.ndarray], advance: Callable[[float], None]
+) -> None:
+    """Replace each tile's core by `work(tile)`, which may read the tile's padded window of `pixels`.
+
+    A result waits until every tile that overlaps it has been read, so the picture is held once, plus a row of tiles.
+    """
+    ordered = [tile for row in tiles for tile in row]
+    waiting: deque[tuple[Tile, np.ndarray]] = deque()
+    for tile, result in zip(ordered, in_parallel(work, ordered), strict=True):
+        waiting.append((tile, result))
+        while waiting and (len(waiting) > len(tiles[0]) + 1 or tile is ordered[-1]):
+            done, values = waiting.popleft()
+            pixels[done.core] = values
+        advance(1 / len(ordered))

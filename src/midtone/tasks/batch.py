@@ -1,0 +1,100 @@
+"""Runs jobs side by side, so that reading and writing overlap with the model, within a budget of memory."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from midtone import limits
+from midtone.errors import DestinationExistsError, MidtoneError, ModelError
+from midtone.pixels.workers import cores
+from midtone.tasks.correction import Advance
+from midtone.tasks.fix_file import Job, Result, Status, run
+from midtone.tasks.options import Adjustments, FileOptions
+
+if TYPE_CHECKING:
+    from midtone.models.interface import Model
+
+
+class _Stopped(BaseException):
+    """Unwinds a job, past every handler of ordinary errors, when the batch ends early."""
+
+
+class _PixelBudget:
+    def __init__(self) -> None:
+        self._held, self._changed = 0, threading.Condition()
+
+    @contextmanager
+    def hold(self, pixels: int) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._held or self._held + pixels <= limits.BATCH_PIXELS)
+            self._held += pixels
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._held -= pixels
+                self._changed.notify_all()
+
+
+def run_batch(
+    jobs: list[Job],
+    load: Callable[[], "Model"],
+    adjustments: Adjustments,
+    options: FileOptions,
+    report: Callable[[Result], None],
+    advance: Advance,
+) -> None:
+    """Report each result as it ends. One bad file never stops the rest.
+
+    On an interruption the running jobs stop at their next tile, and leave nothing behind.
+    """
+    budget, stopping, reporting = _PixelBudget(), threading.Event(), threading.Lock()
+
+    def attempt(job: Job) -> None:
+        done = 0.0
+
+        def step(share: float) -> None:
+            nonlocal done
+            if stopping.is_set():
+                raise _Stopped
+            done += share
+            advance(share)
+
+        def reserve(pixels: int) -> None:
+            held.enter_context(budget.hold(pixels))
+            step(0)
+
+        with ExitStack() as held:
+            result = _settle(job, lambda: run(job, model.result, adjustments, options, reserve, step))
+        with reporting:
+            report(result)
+        advance(1 - done)
+
+    with ThreadPoolExecutor(cores() + 1, "midtone-files") as pool:
+        try:
+            model = pool.submit(load)
+            attempts = [pool.submit(attempt, job) for job in jobs]
+            model.result()
+            for future in as_completed(attempts):
+                future.result()
+        finally:
+            stopping.set()
+            pool.shutdown(cancel_futures=True)
+
+
+def _settle(job: Job, work: Callable[[], Result]) -> Result:
+    try:
+        return work()
+    except ModelError:
+        raise  # every other job would fail the same way
+    except DestinationExistsError:
+        return Result(job.source, job.destination, Status.SKIPPED)
+    except MidtoneError as error:
+        cause = str(error)
+    except MemoryError:
+        cause = "there is not enough memory for it"
+    except Exception as error:
+        cause = f"it failed unexpectedly ({type(error).__name__}: {' '.join(str(error).split())[:160]})"
+    return Result(job.source, job.destination, Status.FAILED, error=cause)

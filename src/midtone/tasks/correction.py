@@ -1,0 +1,108 @@
+"""Corrects rasters in place: survey the picture, decide its look once, then render it tile by tile."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from midtone.models.interface import Look, Model, positions
+from midtone.pixels import tiles
+from midtone.pixels.borders import picture_window
+from midtone.pixels.colour import delta_e
+from midtone.pixels.headroom import expose
+from midtone.pixels.ranges import Planes, Window, from_planes, luma
+from midtone.pixels.raster import Alpha, Raster, to_model
+from midtone.pixels.survey import Survey, survey
+from midtone.tasks.options import Adjustments
+
+Advance = Callable[[float], None]
+"""Told each further share of the job that is done. It may raise, to stop the job."""
+
+_FRAMES_SEEN = 16
+_UNSEEN_MEAN, _UNSEEN_PEAK = 1.0, 2.3  # colour differences, of which 2.3 is just noticeable side by side
+
+
+@dataclass(frozen=True)
+class Correction:
+    look: Look
+    adjustments: Adjustments
+    strength: float
+    headroom: float
+    grey: bool
+    backdrop: Planes
+    """The colour (3, 1, 1) that the model sees in place of hidden pixels."""
+
+    def _render(self, planes: Planes, rows: Planes, columns: Planes, denoise: float, inner: Window) -> Planes:
+        if self.strength:
+            planes = self.look.render(planes, rows, columns, self.strength, denoise)
+        planes = planes[:, *inner].clip(0, 1)
+        if self.grey:
+            planes[:] = luma(planes)
+        return expose(planes, self.adjustments.exposure) if self.adjustments.exposure else planes
+
+    def is_visible(self, reduced: Planes) -> bool:
+        """Whether anyone would see the change, judged on a reduced copy of the picture."""
+        rows, columns = (positions(slice(None), side) for side in reduced.shape[1:])
+        change = delta_e(reduced, self._render(reduced, rows, columns, 0, (slice(None), slice(None))))
+        return bool(change.mean() > _UNSEEN_MEAN or np.mean(change > _UNSEEN_PEAK) > 0.005)
+
+    def tile(self, picture: Raster, tile: tiles.Tile) -> np.ndarray:
+        """The stored colour of a tile's core, corrected."""
+        stored, opacity = picture.crop(tile.padded).planes()
+        planes, restore = to_model(stored, picture.space, self.headroom)
+        if opacity is not None:
+            planes = np.where(opacity > 0, planes, self.backdrop)
+        rows, columns = positions(tile.padded[0], picture.height), positions(tile.padded[1], picture.width)
+        result = restore(self._render(planes, rows, columns, self.adjustments.denoise, tile.inner), tile.inner)
+        if self.grey and picture.colours < 4:
+            result = np.broadcast_to(result[1], (picture.colours, *result.shape[1:]))
+        if opacity is None:
+            return from_planes(result, picture.pixels.dtype)
+        opacity = opacity[tile.inner]
+        if picture.alpha is Alpha.PREMULTIPLIED:
+            result = result * opacity
+        return np.where(opacity[..., None] > 0, from_planes(result, picture.pixels.dtype), picture.colour[tile.core])
+
+
+def _shared_window(frames: Sequence[Raster]) -> Window | None:
+    if not (windows := [window for frame in frames if (window := picture_window(frame))]):
+        return None
+    rows, columns = (
+        slice(min(s.start for s in spans), max(s.stop for s in spans)) for spans in zip(*windows, strict=True)
+    )
+    return rows, columns
+
+
+def decide(surveys: Sequence[Survey], model: Model, adjustments: Adjustments) -> Correction:
+    """One correction for the surveyed frames of a scene."""
+    lit = [each for each in surveys if each.signal] or surveys
+    thumbnails = [each.thumbnail for each in lit[:: -(-len(lit) // _FRAMES_SEEN)]]
+    return Correction(
+        look=model.look(thumbnails),
+        adjustments=adjustments,
+        strength=adjustments.strength * max(each.signal for each in lit),
+        headroom=max(each.headroom for each in lit),
+        grey=all(each.grey for each in lit),
+        backdrop=thumbnails[0].mean((1, 2), keepdims=True),
+    )
+
+
+def correct(
+    frames: Sequence[Raster], model: Model, adjustments: Adjustments, advance: Advance = lambda share: None
+) -> bool:
+    """Correct equally sized frames of one scene in place, with one look. False if no change would be visible."""
+    if not (adjustments.strength or adjustments.exposure) or (window := _shared_window(frames)) is None:
+        return False
+    pictures = [frame.crop(window) for frame in frames]
+    surveys = [survey(picture) for picture in pictures]
+    correction = decide(surveys, model, adjustments)
+    reduced = (planes for each in surveys for planes in (each.thumbnail, each.sample))
+    if not adjustments.exposure and not any(map(correction.is_visible, reduced)):
+        return False
+    plan = tiles.plan(pictures[0].height, pictures[0].width, model.margin if adjustments.denoise else 0)
+    for picture, seen in zip(pictures, surveys, strict=True):
+        if seen.signal or adjustments.exposure:
+            work = partial(correction.tile, picture)
+            tiles.edit_in_place(picture.colour, plan, work, lambda share: advance(share / len(pictures)))
+    return True

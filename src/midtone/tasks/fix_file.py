@@ -1,0 +1,125 @@
+"""Fixes one file."""
+
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from midtone import limits
+from midtone.errors import DestinationError, SourceError, TooLargeError
+from midtone.media import store
+from midtone.media.catalogue import Format
+from midtone.media.files import format_of, read_picture, write_picture
+from midtone.media.fitting import check_size, fit
+from midtone.media.picture import Admit, Picture
+from midtone.models.catalogue import DEFAULT, load_model
+from midtone.tasks.correction import Advance, correct
+from midtone.tasks.naming import Output
+from midtone.tasks.options import Adjustments, FileOptions
+
+if TYPE_CHECKING:
+    from midtone.models.interface import Model
+
+OWN_SOURCE = "the result would replace its own source: name another output"
+
+
+class Status(StrEnum):
+    FIXED = "fixed"
+    UNCHANGED = "unchanged"
+    """It needed no visible change. Its bytes were copied, unless an option changed its format or metadata."""
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Result:
+    source: Path
+    destination: Path | None
+    status: Status
+    notes: tuple[str, ...] = ()
+    """What could not be kept, or had to be assumed."""
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Path
+    format: Format
+    destination: Path
+    target: Format
+
+
+def _correct_pages(picture: Picture, model: "Model", adjustments: Adjustments, advance: Advance) -> bool:
+    rasters = [page.raster for page in picture.pages]
+    together = picture.one_scene and len({raster.pixels.shape for raster in rasters}) == 1
+    scenes = [rasters] if together else [[raster] for raster in rasters]
+    changed = [correct(scene, model, adjustments, lambda share: advance(share / len(scenes))) for scene in scenes]
+    return any(changed)
+
+
+def run(
+    job: Job,
+    model: Callable[[], "Model"],
+    adjustments: Adjustments,
+    options: FileOptions,
+    reserve: Admit = lambda pixels: None,
+    advance: Advance = lambda share: None,
+) -> Result:
+    """`model` is asked for only once the picture is decoded, so that it can load meanwhile."""
+    if store.same_file(job.source, job.destination):
+        raise DestinationError(OWN_SOURCE)
+    store.check_free(job.destination, options.overwrite)
+
+    def admit(pixels: int) -> None:
+        if pixels > options.max_megapixels * 1e6:
+            limit = f"{options.max_megapixels:g} MP (--max-megapixels)"
+            raise TooLargeError(f"it has {pixels / 1e6:,.4g} megapixels, and the limit is {limit}")
+        reserve(pixels)
+
+    with store.open_source(job.source) as source:
+        picture = read_picture(source, job.format, admit)
+        check_size(picture, job.target)
+        changed = _correct_pages(picture, model(), adjustments, advance)
+        requantised = options.quality is not None and "lossy" in job.target.holds
+        with store.commit(job.destination, options.overwrite, like=job.source.stat()) as destination:
+            if changed or job.target is not job.format or options.strip or requantised:
+                picture = fit(picture, job.format, job.target, options.strip)
+                write_picture(picture, destination, job.target, options.quality)
+                notes = picture.notes
+            else:
+                source.seek(0)
+                shutil.copyfileobj(source, destination)
+                notes = ()
+            advance(0)  # the last chance to stop before the result appears
+    return Result(job.source, job.destination, Status.FIXED if changed else Status.UNCHANGED, notes)
+
+
+def fix_file(
+    source: str | os.PathLike[str],
+    destination: str | os.PathLike[str] | None = None,
+    *,
+    strength: float = 1.0,
+    exposure: float = 0.0,
+    denoise: float = 1.0,
+    model: "str | os.PathLike[str] | Model" = DEFAULT,
+    format: str | None = None,
+    quality: int | None = None,
+    strip: bool = False,
+    overwrite: bool = False,
+    max_megapixels: float = limits.MAX_MEGAPIXELS,
+) -> Result:
+    """Fix a photo and save it to `destination`, a file or a folder, or else as `NAME-fixed.EXT` beside it.
+
+    The options are those of `fix` and of the command. Any failure raises a `MidtoneError` and leaves no file behind.
+    """
+    adjustments = Adjustments(strength, exposure, denoise)
+    options = FileOptions(format, quality, strip, overwrite, max_megapixels)
+    output, path = Output.parse(destination, format, one_source=True), Path(source)
+    try:
+        found = format_of(path)
+        return run(Job(path, found, *output.destination(path, found)), lambda: load_model(model), adjustments, options)
+    except SourceError as error:
+        raise type(error)(f"{path}: {error}") from error

@@ -1,0 +1,49 @@
+"""Decides the name and the format of a result."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from midtone.errors import UsageError
+from midtone.media.catalogue import BY_EXTENSION, RAW, TIFF, Format, writable
+
+SUFFIX = "-fixed"
+
+
+def stem(path: Path) -> str:
+    """The name without a picture's extension. `IMG.2024` has none."""
+    return path.stem if path.suffix.lower() in BY_EXTENSION else path.name
+
+
+@dataclass(frozen=True)
+class Output:
+    """Where results go: into one file, into a folder, or else beside their sources."""
+
+    file: Path | None = None
+    folder: Path | None = None
+    extension: str | None = None
+
+    @classmethod
+    def parse(cls, output: str | os.PathLike[str] | None, format: str | None, one_source: bool) -> "Output":
+        extension = format and writable(format.lower())[1]
+        if output is None:
+            return cls(extension=extension)
+        path = Path(output)
+        names_a_picture = path.suffix.lower() in BY_EXTENSION
+        has_extension = names_a_picture or (one_source and path.suffix[1:].isalpha() and len(path.suffix) <= 5)
+        if path.is_dir() or os.fspath(output).endswith(("/", os.sep)) or not has_extension:
+            return cls(folder=path, extension=extension)
+        if not one_source:
+            raise UsageError(f"{path} names one file, but there are several sources: name a folder")
+        if extension and writable(extension)[0] is not writable(path.suffix)[0]:
+            raise UsageError(f"the format {format} contradicts the name {path}")
+        return cls(file=path, extension=writable(path.suffix)[1])
+
+    def destination(self, source: Path, format: Format, subfolder: Path = Path()) -> tuple[Path, Format]:
+        """A result keeps its source's extension, as spelt, unless that is missing or wrong for the content."""
+        target = writable(self.extension)[0] if self.extension else TIFF if format is RAW else format
+        fitting = source.suffix.lower() in target.extensions
+        extension = self.extension or (source.suffix if fitting else target.extensions[0])
+        if self.folder:
+            return self.folder / subfolder / (stem(source) + extension), target
+        return self.file or source.with_name(stem(source) + SUFFIX + extension), target
