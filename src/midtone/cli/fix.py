@@ -1,14 +1,13 @@
 """`midtone fix`."""
 
 import time
+from argparse import ArgumentParser, Namespace
 from collections import Counter
-from typing import TYPE_CHECKING, Annotated
-
-import typer
-from typer import Argument, Option
+from typing import TYPE_CHECKING
 
 from midtone import limits
 from midtone.cli.terminal import counted, progress_bar, say
+from midtone.errors import SourceError
 
 if TYPE_CHECKING:
     from midtone.tasks.fix_file import Result
@@ -35,39 +34,37 @@ def _summary(results: list["Result"], plan: "Plan", seconds: float) -> str:
     return f"{', '.join(parts)} in {seconds:.1f} s{where}"
 
 
-def fix(
-    paths: Annotated[list[str], Argument(help="Photos, folders or patterns such as '**/*.jpg'.", show_default=False)],
-    output: Annotated[
-        str | None, Option("--output", "-o", help="A file or a folder. By default, NAME-fixed.EXT beside the source.")
-    ] = None,
-    strength: Annotated[float, Option(help="From 0 (no change) to 1.5.")] = 1.0,
-    exposure: Annotated[float, Option(help="Stops on top of the automatic result.")] = 0.0,
-    denoise: Annotated[float, Option(help="From 0 (off, and quickest) to 1.")] = 1.0,
-    model: Annotated[str, Option(help="A bundled model's name, or a model folder.")] = "swift",
-    format: Annotated[str | None, Option(help="jpg, png, tif, webp, avif, heic, bmp, gif or jxl.")] = None,
-    quality: Annotated[
-        int | None, Option(help="1 to 100, for lossy formats. By default, no worse than it came.")
-    ] = None,
-    strip: Annotated[bool, Option("--strip", help="Remove metadata, GPS included. Colours stay right.")] = False,
-    recursive: Annotated[bool, Option("--recursive", "-r", help="Go into sub-folders.")] = False,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier results. Never a source.")] = False,
-    max_megapixels: Annotated[float, Option(help="Refuse larger files.")] = limits.MAX_MEGAPIXELS,
-    json: Annotated[bool, Option("--json", help="Print the results as JSON.")] = False,
-) -> None:
-    """Fix the exposure of photos."""
+def describe(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="+", metavar="PATH", help="photos, folders, or patterns such as '**/*.jpg'")
+    add("-o", "--output", metavar="FILE_OR_DIR", help="by default, NAME-fixed.EXT beside the source")
+    add("--strength", type=float, default=1.0, metavar="X", help="from 0 (no change) to 1.5; default 1")
+    add("--exposure", type=float, default=0.0, metavar="STOPS", help="on top of the automatic result")
+    add("--denoise", type=float, default=1.0, metavar="X", help="from 0 (off, and quickest) to 1; default 1")
+    add("--model", default="swift", metavar="NAME_OR_PATH", help="a bundled model or a model folder")
+    add("--format", metavar="EXT", help="jpg, png, tif, webp, avif, heic, bmp, gif or jxl")
+    add("--quality", type=int, metavar="N", help="1 to 100, for lossy formats; by default, no worse than it came")
+    add("--strip", action="store_true", help="remove metadata, GPS included; colours stay right")
+    add("-r", "--recursive", action="store_true", help="go into sub-folders")
+    add("--overwrite", action="store_true", help="replace earlier results, but never a source")
+    add("--max-megapixels", type=float, default=limits.MAX_MEGAPIXELS, metavar="N", help="default %(default)g")
+    add("--json", action="store_true", help="print the results as JSON")
+
+
+def run(given: Namespace) -> int:
     began = time.perf_counter()
-    from midtone.errors import SourceError
     from midtone.models.catalogue import load_model, locate
     from midtone.tasks.batch import run_batch
     from midtone.tasks.options import Adjustments, FileOptions
     from midtone.tasks.planning import plan_batch
 
-    adjustments = Adjustments(strength, exposure, denoise)
-    options = FileOptions(format, quality, strip, overwrite, max_megapixels)
-    locate(model)
-    plan = plan_batch(paths, output, recursive, options)
+    adjustments = Adjustments(given.strength, given.exposure, given.denoise)
+    options = FileOptions(given.format, given.quality, given.strip, given.overwrite, given.max_megapixels)
+    locate(given.model)
+    plan = plan_batch(given.paths, given.output, given.recursive, options)
     if not plan.jobs and not plan.settled:
-        raise SourceError(f"no photos in {', '.join(paths)}{'' if recursive else '; --recursive looks in sub-folders'}")
+        hint = "" if given.recursive else "; --recursive looks in sub-folders"
+        raise SourceError(f"no photos in {', '.join(given.paths)}{hint}")
     results: list[Result] = []
 
     def report(result: "Result") -> None:
@@ -78,13 +75,13 @@ def fix(
         report(result)
     if plan.jobs:
         with progress_bar("Fixing", len(plan.jobs)) as advance:
-            run_batch(plan.jobs, lambda: load_model(model), adjustments, options, report, advance)
+            run_batch(plan.jobs, lambda: load_model(given.model), adjustments, options, report, advance)
     failed = any(result.error for result in results)
     if len(results) > 1 or not failed:
         say(_summary(results, plan, time.perf_counter() - began))
-    if json:
+    if given.json:
         _print_json(results)
-    raise typer.Exit(int(failed))
+    return int(failed)
 
 
 def _print_json(results: list["Result"]) -> None:

@@ -1,51 +1,66 @@
-"""The `midtone` command."""
+"""The `midtone` command. It uses argparse, which starts 130 ms sooner than Typer."""
 
+import gc
 import logging
 import os
 import signal
 import sys
 import warnings
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from importlib import import_module
+from typing import NoReturn
 
-import typer
-
-from midtone.cli import fix, models
 from midtone.cli.terminal import say
 from midtone.errors import MidtoneError, ModelError, UsageError
 
-INTERRUPTED = 130
+COMMANDS = {
+    "fix": "Fix the exposure of photos.",
+    "models": "List the bundled models.",
+    "export": "Write a model folder: the card, the weights, and for Swift the ONNX files.",
+}
+"""Each is a module here, with `describe(parser)` and `run(arguments) -> int`."""
 
-app = typer.Typer(
-    help="Fix the exposure of photos.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,  # Rich would double the time of --help
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command()(fix.fix)
-app.command()(models.models)
-app.command()(models.export)
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see {self.prog} --help)")
 
 
 def _as_path(argument: str) -> str:
     """The shell's `*.jpg` may yield `-old.jpg`, which is a photo and not `-o ld.jpg`."""
-    looks_like_option = argument.startswith("-") and not argument.startswith("--") and len(argument) > 2
-    is_photo = looks_like_option or (argument.startswith("--") and "." in argument)
-    return os.path.join(os.curdir, argument) if is_photo and os.path.lexists(argument) else argument
+    is_file = argument.startswith("-") and "." in argument and os.path.lexists(argument)
+    return os.path.join(os.curdir, argument) if is_file else argument
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command line and return its exit status: 0 all done, 1 some failed, 2 wrong usage."""
+    listing = "commands:\n" + "\n".join(f"  {name:10}{summary}" for name, summary in COMMANDS.items())
+    top = _Parser("midtone", description=listing, formatter_class=RawDescriptionHelpFormatter)
+    top.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="COMMAND --help lists its options")
+    if not arguments:
+        top.print_help(sys.stderr)
+        return 2
+    try:
+        name = top.parse_args(arguments[:1]).command
+        command = import_module(f"midtone.cli.{name}")
+        parser = _Parser(f"midtone {name}", description=COMMANDS[name], allow_abbrev=False)
+        command.describe(parser)
+        return command.run(parser.parse_intermixed_args([_as_path(each) for each in arguments[1:]]))
+    except MidtoneError as error:
+        say(f"midtone: {error}")
+        return 2 if isinstance(error, UsageError | ModelError) else 1
+    except KeyboardInterrupt:
+        say("midtone: interrupted; nothing is half-written, and the same command does the rest")
+        return 128 + signal.SIGINT
 
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and nothing here gains from them
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.getLogger().addHandler(logging.NullHandler())  # decoders log what their errors already say
     if not sys.warnoptions:
         warnings.simplefilter("ignore")
-    try:
-        app([_as_path(argument) for argument in sys.argv[1:]], prog_name="midtone")
-    except MidtoneError as error:
-        say(f"midtone: {error}")
-        sys.exit(2 if isinstance(error, UsageError | ModelError) else 1)
-    except SystemExit as ending:
-        if ending.code == INTERRUPTED:  # Typer turns Ctrl-C into this status, and says nothing
-            say("midtone: interrupted; nothing was left half-written, and running it again does the rest")
-        raise
+    status = run(sys.argv[1:])
+    gc.freeze()  # spares the interpreter a last search for cycles
+    sys.exit(status)

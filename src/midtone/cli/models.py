@@ -1,41 +1,23 @@
-"""`midtone models` and `midtone export`."""
+"""`midtone models`."""
 
-from pathlib import Path
-from typing import Annotated
+from argparse import ArgumentParser, Namespace
 
-from typer import Argument, Option
+import msgspec
 
-from midtone import extras
-from midtone.cli.terminal import say
+from midtone.models.catalogue import list_models
 
 
-def models(json: Annotated[bool, Option("--json", help="Print the whole cards as JSON.")] = False) -> None:
-    """List the bundled models."""
-    import msgspec
+def describe(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the whole cards as JSON")
 
-    from midtone.models.catalogue import list_models
 
+def run(given: Namespace) -> int:
     cards = list_models()
-    if json:
+    if given.json:
         print(msgspec.json.format(msgspec.json.encode(cards)).decode())
-        return
+        return 0
     width = max(len(card.name) for card in cards)
     for card in cards:
         limit = f" (up to {card.max_megapixels:g} MP; needs the torch extra)" if card.max_megapixels else ""
         print(f"{card.name:{width}}  {card.summary}{limit}")
-
-
-def export(
-    model: Annotated[str, Argument(help="A bundled model's name, or a model folder.", show_default=False)],
-    output: Annotated[Path, Option("--output", "-o", help="The folder to write.", show_default=False)],
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace a model that is there.")] = False,
-) -> None:
-    """Write a model folder: the card, the weights, and for Swift the ONNX files."""
-    extras.require("torch", "export")
-    from midtone.models.catalogue import locate
-    from midtone.models.modules import read_module
-    from midtone.training.export import export
-
-    card, module = read_module(locate(model))
-    export(module, card, output, overwrite)
-    say(f"Exported {card.name} to {output}")
+    return 0

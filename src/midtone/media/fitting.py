@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from midtone.errors import DestinationError
-from midtone.media.catalogue import GIF, JPEG, Format
+from midtone.media.catalogue import BMP, GIF, JPEG, Format
 from midtone.media.metadata import exif
 from midtone.media.picture import Metadata, Page, Picture
 from midtone.media.profiles import ColourTags, is_grey_profile, profile_for
@@ -90,7 +90,8 @@ def _page(picture: Picture, page: Page, target: Format, notes: list[str]) -> Pag
     raster = page.raster
     dtype = _depth(picture, raster, target, notes)
     space = _space(page, dtype, target, notes)
-    colours = 4 if isinstance(space, InkSpace) else 1 if raster.colours == 1 and "grey" in target.holds else 3
+    grey = raster.colours == 1 and "grey" in target.holds and (target is not BMP or raster.alpha is Alpha.NONE)
+    colours = 4 if isinstance(space, InkSpace) else 1 if grey else 3
     alpha_fits = raster.alpha is Alpha.NONE or (
         "alpha" in target.holds and (raster.alpha is Alpha.STRAIGHT or "premultiplied" in target.holds)
     )

@@ -54,7 +54,7 @@ class ColourTags:
         if self.icc:
             return _profiled_space(self.icc)
         # A gamma of 2.2 with sRGB's primaries is how PNG's older chunks spell sRGB.
-        matrix = self.chromaticities and matrix_to_srgb(self.chromaticities)
+        matrix = matrix_to_srgb(self.chromaticities or BT709)
         if self.gamma is None or (abs(self.gamma - 2.2) < 0.05 and rgb_space(transfer.SRGB, matrix) is SRGB):
             return rgb_space(transfer.SRGB, matrix)
         return rgb_space(transfer.gamma(self.gamma), matrix)

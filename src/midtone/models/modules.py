@@ -2,18 +2,19 @@
 
 from pathlib import Path
 
+import msgspec
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
 from midtone.errors import ModelError
 from midtone.models.card import WEIGHTS, Card, read_card
-from midtone.networks.swift import Swift
+from midtone.networks.swift import Swift, SwiftSettings
 
 
 def read_module(folder: Path) -> tuple[Card, nn.Module]:
     card = read_card(folder)
-    module = Swift()
+    module = Swift(msgspec.convert(card.settings, SwiftSettings))
     try:
         module.load_state_dict(load_file(folder / WEIGHTS))
     except (OSError, RuntimeError, SafetensorError) as error:

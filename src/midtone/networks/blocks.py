@@ -50,9 +50,9 @@ class ChannelNorm(nn.LayerNorm):
 
 
 class Residual(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, hidden: int | None = None) -> None:
         super().__init__()
-        self.a, self.b = conv(width, width), conv(width, width)
+        self.a, self.b = conv(width, hidden or width), conv(hidden or width, width)
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.b(F.relu(self.a(x)))

@@ -6,6 +6,7 @@ be processed in tiles with no seam.
 
 from typing import NamedTuple
 
+import msgspec
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -16,6 +17,13 @@ from midtone.pixels.thumbnails import THUMBNAIL
 
 HINTS = 8
 _ONE_MORE_CHANNEL = (0, 0, 0, 0, 0, 1)
+
+
+class SwiftSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    widths: tuple[int, int, int] = (16, 32, 64)
+    """Of `Detail` at 1/2, 1/4 and 1/8 size."""
+    hidden: tuple[int, int, int, int] = (24, 32, 40, 32)
+    """Inside its residual blocks: the encoder's, the two at the bottom, and the decoder's."""
 
 
 class Grids(NamedTuple):
@@ -74,14 +82,15 @@ class Tone(nn.Module):
 class Detail(nn.Module):
     """A U-Net at 1/2, 1/4 and 1/8 size that removes the noise which the gain exposed. Sides are multiples of 8."""
 
-    def __init__(self, widths: tuple[int, int, int] = (16, 32, 64), depth: int = 2) -> None:
+    def __init__(self, settings: SwiftSettings) -> None:
         super().__init__()
-        half, quarter, eighth = widths
+        half, quarter, eighth = settings.widths
+        encode, *bottom, decode = settings.hidden
         self.enter = conv(12, half)
         self.down1, self.guide = nn.Conv2d(half, quarter, 2, 2), conv(3 + HINTS, quarter, 1)
-        self.encode, self.down2 = Residual(quarter), nn.Conv2d(quarter, eighth, 2, 2)
-        self.bottom = nn.Sequential(*(Residual(eighth) for _ in range(depth)))
-        self.up2, self.decode = conv(eighth, quarter, 1), Residual(quarter)
+        self.encode, self.down2 = Residual(quarter, encode), nn.Conv2d(quarter, eighth, 2, 2)
+        self.bottom = nn.Sequential(*(Residual(eighth, hidden) for hidden in bottom))
+        self.up2, self.decode = conv(eighth, quarter, 1), Residual(quarter, decode)
         self.up1, self.mix = conv(quarter, 4 * half, 1), conv(half, half)
         self.leave = conv(half, 12)
         zeroed(self.leave)
@@ -104,9 +113,9 @@ class Detail(nn.Module):
 
 
 class Swift(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, settings: SwiftSettings) -> None:
         super().__init__()
-        self.tone, self.detail = Tone(), Detail()
+        self.tone, self.detail = Tone(), Detail(settings)
 
     def render(self, tile: Tensor, grids: Grids, rows: Tensor, columns: Tensor) -> Tensor:
         """Correct a tile that lies at `rows` and `columns` of the picture that gave `grids`."""

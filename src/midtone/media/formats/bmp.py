@@ -34,8 +34,6 @@ def write(picture: Picture, file: BinaryIO, quality: int | None) -> None:
     pixels, icc = page.raster.pixels, page.colour.icc or b""
     if code := {3: cv2.COLOR_RGB2BGR, 4: cv2.COLOR_RGBA2BGRA}.get(pixels.shape[2]):
         pixels = cv2.cvtColor(pixels, code)
-    elif pixels.shape[2] == 2:
-        pixels = pixels[..., [0, 0, 0, 1]]
     height, width, channels = pixels.shape
     rows = np.pad(pixels[::-1].reshape(height, -1), ((0, 0), (0, -width * channels % 4)))
     palette = b"".join(bytes([level, level, level, 0]) for level in range(256 if channels == 1 else 0))

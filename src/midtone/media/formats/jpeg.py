@@ -25,7 +25,7 @@ _COARSEST = 90  # a coarser source is saved at this quality, so that saving adds
 
 # What cameras and phones get wrong without harm to the picture. Any other warning means lost data.
 _HARMLESS = re.compile(
-    r"Invalid SOS parameters|unknown JFIF revision|Unknown Adobe color"
+    r"Invalid SOS parameters|Unknown Adobe color"
     r"|extraneous bytes before marker 0x(?!d[0-79])| \d extraneous bytes before marker 0xd9"
 )
 
@@ -63,7 +63,11 @@ def _read_page(data: bytes) -> tuple[Page, list[str]]:
     header = list(segments.header(data))
     colour, metadata, dropped = segments.read_metadata([(marker, payload) for marker, payload, _ in header])
     components = _frame(header)[2]
-    pixels = _decode(data, {1: "GRAY", 4: "CMYK"}.get(components, "RGB"))
+    # The decoder is spared the metadata and any stray bytes between segments, over which it would stop.
+    coding = [(marker, payload) for marker, payload, _ in header if marker < segments.APP0 or marker == segments.APP14]
+    _, scan, at = header[-1]
+    coded = b"".join([segments.START, segments.pack(coding), memoryview(data)[at + len(scan) :]])
+    pixels = _decode(coded, {1: "GRAY", 4: "CMYK"}.get(components, "RGB"))
     if components == 4:  # stored inverted, as Photoshop does
         return Page.of(Raster(np.invert(pixels, out=pixels), colour.ink_space()), colour, metadata), dropped
     return Page.of(pixels, colour, metadata), dropped

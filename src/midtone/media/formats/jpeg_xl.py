@@ -73,7 +73,7 @@ def write(picture: Picture, file: BinaryIO, quality: int | None) -> None:
         rasters = [convert(raster, RgbSpace(transfer.LINEAR), dtype, raster.colours, True) for raster in rasters]
     lossless = quality == 100 or (picture.lossless and not quality)
     coded = imagecodecs.jpegxl_encode(
-        np.stack([raster.pixels for raster in rasters]) if picture.animated else rasters[0].pixels,
+        np.stack([raster.pixels for raster in rasters]),
         None if lossless else quality or QUALITY,
         lossless=lossless,
         effort=2 if lossless else 3,

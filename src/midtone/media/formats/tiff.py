@@ -5,6 +5,7 @@ import struct
 from fractions import Fraction
 from typing import BinaryIO
 
+import cv2
 import imagecodecs
 import numpy as np
 import tifffile
@@ -33,6 +34,16 @@ def _value(directory: Directory, tag: int) -> bytes | None:
     return directory.entries[tag].value if tag in directory.entries else None
 
 
+def _from_lab(pixels: np.ndarray) -> np.ndarray:
+    """Lightness is unsigned, and a* and b* are signed (TIFF 6.0, section 23)."""
+    white = full_scale(pixels.dtype)
+    lab = np.dstack(
+        [pixels[..., 0] * (100 / white), pixels[..., 1:3].view(f"i{pixels.itemsize}") * (256 / (white + 1))]
+    )
+    rgb = cv2.cvtColor(lab.astype(np.float32), cv2.COLOR_Lab2RGB)
+    return np.dstack([np.rint(white * rgb).astype(pixels.dtype), pixels[..., 3:]])
+
+
 def _pixels(page: tifffile.TiffPage, size: int) -> np.ndarray:
     """(H, W, C) of grey, RGB or CMYK, at full scale."""
     if any(at + length > size for at, length in zip(page.dataoffsets, page.databytecounts, strict=True)):
@@ -45,6 +56,8 @@ def _pixels(page: tifffile.TiffPage, size: int) -> np.ndarray:
     if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
         palette = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
         return np.dstack([palette[pixels[..., 0].astype(np.intp)], pixels[..., 1:].astype(np.uint8)])
+    if page.photometric == PHOTOMETRIC.CIELAB and pixels.dtype.kind == "u":
+        return _from_lab(pixels)
     if pixels.dtype.kind != "f":
         pixels = widen(pixels, page.bitspersample)
     if page.photometric == PHOTOMETRIC.MINISWHITE and "PhotometricInterpretation" in page.tags:
@@ -58,6 +71,9 @@ def _pixels(page: tifffile.TiffPage, size: int) -> np.ndarray:
 
 def _read_page(page: tifffile.TiffPage, directory: Directory, size: int, notes: list[str]) -> Page:
     pixels, colour = _pixels(page, size), ColourTags(icc=_value(directory, _ICC))
+    if page.photometric == PHOTOMETRIC.CIELAB:
+        colour = ColourTags()
+        notes.append("its Lab colours were converted to sRGB")
     space = colour.ink_space() if page.photometric == PHOTOMETRIC.SEPARATED else colour.space()
     if pixels.dtype.kind == "f" and not colour.icc:
         # Values above white come from renderers and HDR merges, which are linear; the rest from scripts.

@@ -1,0 +1,70 @@
+"""Every still file of the public collection, judged by exiftool."""
+
+import pytest
+from samples import read
+from scenes import DATA, exiftool, needs_data, needs_exiftool, tags
+
+import midtone
+
+pytestmark = [needs_data, needs_exiftool]
+
+STILLS = sorted(path.name for path in (DATA / "formats").glob("*") if path.suffix not in (".md", ".mp4"))
+NOTES = {"iphone_p3_gainmap.jpg": "gain map", "ultrahdr.jpg": "gain map", "pq_gradient.jxl": "tone-mapped"}
+CARRIED = ("IFD0", "ExifIFD", "GPS", "InteropIFD", "XMP", "IPTC", "ICC_Profile:", "Canon", "Apple", "Nintendo")
+UNTRUE = ("Orientation", "Width", "Height", "Strip", "Tile", "Compression", "Predictor", "Planar", "Subfile")
+UNTRUE += ("Photometric", "Resolution", "FillOrder", "ColorMap", "Sample", "hdrgm", "Container", "Thumbnail")
+
+
+def first(found, *names):
+    return next((value for name in names for tag, value in found.items() if tag.endswith(f":{name}")), None)
+
+
+def depth(found):
+    return int(str(first(found, "BitDepth", "BitsPerSample", "ImagePixelDepth", "BitDepthLuma") or 8).split()[0])
+
+
+@pytest.mark.parametrize("name", STILLS)
+def test_a_real_file_comes_back_whole(tmp_path, name):
+    source = DATA / "formats" / name
+    result = midtone.fix_file(source, tmp_path, exposure=0.2)
+    before, after = tags(source), tags(result.destination)
+    assert result.status == "fixed"
+    assert NOTES.get(name, "") in " ".join(result.notes)
+    assert after.get("ExifTool:Warning") in (None, before.get("ExifTool:Warning"))
+    assert after["System:FileModifyDate"] == before["System:FileModifyDate"]
+    assert (after.get("IFD0:Orientation", 1), after.get("QuickTime:Rotation", 0)) == (1, 0)
+    if name.endswith(".dng"):
+        top, left, bottom, right = map(int, first(before, "ActiveArea").split())
+        assert after["Composite:ImageSize"] == f"{right - left} {bottom - top}"
+        assert (after["File:FileType"], depth(after)) == ("TIFF", 16)
+        return
+    if name.endswith(".jxl"):  # this exiftool does not look into a codestream
+        assert (read(result.destination).shape, read(result.destination).dtype) == (
+            read(source).shape,
+            read(source).dtype,
+        )
+        return
+    width, height = before["Composite:ImageSize"].split()
+    turned = before.get("IFD0:Orientation", 1) > 4
+    assert after["Composite:ImageSize"].split() == ([height, width] if turned else [width, height])
+    assert after["File:MIMEType"].replace("heif", "heic") == before["File:MIMEType"].replace("heif", "heic")
+    assert depth(after) == max(depth(before), 8)
+    for tag in ("PageCount", "NumberOfImages" * name.endswith(".mpo"), "Duration", "TransferCharacteristics"):
+        assert first(before, tag) in (None, first(after, tag))
+    kept = {
+        tag: value for tag, value in before.items() if tag.startswith(CARRIED) and not any(u in tag for u in UNTRUE)
+    }
+    assert {tag: after.get(tag) for tag in kept} == kept
+    assert exiftool("-b", "-MakerNotes", result.destination) == exiftool("-b", "-MakerNotes", source)
+    assert "IFD1:ThumbnailImage" not in after
+
+
+def test_a_maker_note_with_absolute_offsets_still_reads_in_a_tiff_and_back(tmp_path):
+    source = DATA / "formats/canon_makernote.jpg"
+    tiff = midtone.fix_file(source, tmp_path, format="tif", denoise=0).destination
+    jpeg = midtone.fix_file(tiff, format="jpg", strength=0).destination
+    canon = [
+        {tag: value for tag, value in tags(path).items() if tag.startswith("Canon")} for path in (source, tiff, jpeg)
+    ]
+    assert len(canon[0]) > 50
+    assert canon[0] == canon[1] == canon[2]
