@@ -1,0 +1,1 @@
+"""Finds the pairs, brackets and photos in a folder, without PyTorch."""

@@ -1,0 +1,34 @@
+"""Reads a picture of any format as the 8-bit sRGB on which models are trained and scored."""
+
+from pathlib import Path
+
+import numpy as np
+
+from midtone import limits
+from midtone.errors import SourceError, TooLargeError
+from midtone.media.files import format_of, read_picture
+from midtone.media.store import open_source
+from midtone.pixels.colour import SRGB
+from midtone.pixels.conversion import convert
+from midtone.pixels.ranges import from_planes
+from midtone.pixels.raster import Alpha
+
+
+def _admit(pixels: int) -> None:
+    if pixels > limits.MAX_MEGAPIXELS * 1e6:
+        raise TooLargeError(f"it has {pixels / 1e6:,.4g} megapixels, and the limit is {limits.MAX_MEGAPIXELS:g} MP")
+
+
+def read_rgb(path: Path) -> np.ndarray:
+    """The first page as uint8 (H, W, 3): upright, in sRGB, and flattened on white. Not for `in_parallel`'s workers."""
+    try:
+        format = format_of(path)
+        with open_source(path) as file:
+            raster = read_picture(file, format, _admit).pages[0].raster
+    except SourceError as error:
+        raise type(error)(f"{path}: {error}") from error
+    if raster.space is SRGB and raster.alpha is Alpha.NONE and raster.pixels.dtype == np.uint8:
+        return np.ascontiguousarray(raster.colour if raster.colours == 3 else raster.colour.repeat(3, axis=2))
+    # By way of 16 bits, because a conversion to 8 dithers, and a reference must not gain noise.
+    deep, _ = convert(raster, SRGB, np.uint16, 3, keep_alpha=False).planes()
+    return np.ascontiguousarray(from_planes(deep, np.uint8))
