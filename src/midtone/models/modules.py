@@ -2,19 +2,18 @@
 
 from pathlib import Path
 
-import msgspec
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
 from midtone.errors import ModelError
 from midtone.models.card import WEIGHTS, Card, read_card
-from midtone.networks.swift import Swift, SwiftSettings
+from midtone.networks.registry import build
 
 
 def read_module(folder: Path) -> tuple[Card, nn.Module]:
     card = read_card(folder)
-    module = Swift(msgspec.convert(card.settings, SwiftSettings))
+    module = build(card.network, card.settings)
     try:
         module.load_state_dict(load_file(folder / WEIGHTS))
     except (OSError, RuntimeError, SafetensorError) as error:

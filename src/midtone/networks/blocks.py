@@ -1,10 +1,15 @@
 """The layers that the networks share, HDFformer's frequency blocks among them."""
 
+from typing import Annotated, Literal
+
+import msgspec
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from midtone.networks import fourier
+
+Width = Annotated[int, msgspec.Meta(ge=1, le=1024)]
 
 
 def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Conv2d:
@@ -22,6 +27,12 @@ def pad_to_multiple(x: Tensor, multiple: int) -> Tensor:
     """Repeat the bottom and right edges until both sides divide by `multiple`."""
     below, right = -x.shape[-2] % multiple, -x.shape[-1] % multiple
     return F.pad(x, (0, right, 0, below), mode="replicate") if below or right else x
+
+
+def mirror(x: Tensor, sides: tuple[int, int, int, int]) -> Tensor:
+    """Pad left, right, above and below by reflection, or by repeating the edge if `x` is too small for that."""
+    fits = max(sides[:2]) < x.shape[-1] and max(sides[2:]) < x.shape[-2]
+    return F.pad(x, sides, mode="reflect" if fits else "replicate") if any(sides) else x
 
 
 def double_size(x: Tensor) -> Tensor:
@@ -58,42 +69,122 @@ class Residual(nn.Module):
         return x + self.b(F.relu(self.a(x)))
 
 
-class FrequencyAttention(nn.Module):
-    """Holistic Frequency Attention (HDFformer, equations 3 to 7), with a softmax over channels."""
+class BlockSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A transformer block of HDFformer. The defaults are the paper's text."""
 
-    def __init__(self, width: int) -> None:
+    attention: Literal["frequency", "swin"] = "frequency"
+    window: Annotated[int, msgspec.Meta(ge=0, le=4096)] = 0
+    """The side of the attention's windows; 0 is the whole image."""
+    feed_forward: Literal["frequency", "plain"] = "frequency"
+    depthwise: bool = False
+    """A depthwise 3x3 follows the 1x1 of equation 1."""
+    mean_product: bool = False
+    """Equation 5 is divided by the number of pixels."""
+    softmax: Literal["pixels", "channels"] = "pixels"
+    softmax_gain: bool = False
+    """The softmax is multiplied by the length of its axis, so that its mean is 1."""
+    gelu: bool = False
+    """A GELU precedes the last step of algorithm 1."""
+
+    def __post_init__(self) -> None:
+        if self.attention == "swin" and not self.window:
+            raise ValueError("swin attention needs a `window`, such as 8")
+
+
+TUNED = BlockSettings(depthwise=True, mean_product=True, softmax="channels", softmax_gain=True, gelu=True)
+"""The block of the bundled models."""
+
+
+class FrequencyAttention(nn.Module):
+    """Holistic Frequency Attention (HDFformer, equations 1 and 3 to 7)."""
+
+    def __init__(self, width: int, settings: BlockSettings) -> None:
         super().__init__()
+        self.settings = settings
         self.qkv = conv(width, 3 * width, 1)
-        self.local = nn.Conv2d(3 * width, 3 * width, 3, padding=1, groups=3 * width)
+        depthwise = settings.depthwise
+        self.local = nn.Conv2d(3 * width, 3 * width, 3, padding=1, groups=3 * width) if depthwise else nn.Identity()
         self.out = conv(width, width, 1)
+
+    def _weights(self, query: Tensor, key: Tensor) -> Tensor:
+        mixed, pixels = fourier.circular_convolution(query, key), query.shape[-2] * query.shape[-1]
+        if not self.settings.mean_product:
+            mixed = mixed * pixels
+        if self.settings.softmax == "channels":
+            weights, length = mixed.softmax(dim=1), mixed.shape[1]
+        else:
+            weights, length = mixed.flatten(-2).softmax(dim=-1).view(mixed.shape), pixels
+        return weights * length if self.settings.softmax_gain else weights
 
     def forward(self, x: Tensor) -> Tensor:
         query, key, value = self.local(self.qkv(x)).chunk(3, dim=1)
-        return self.out(fourier.circular_convolution(query, key).softmax(dim=1) * x.shape[1] * value)
+        if not (side := self.settings.window):
+            return self.out(self._weights(query, key) * value)
+        weights = self._weights(*(to_windows(pad_to_multiple(each, side), side) for each in (query, key)))
+        return self.out(from_windows(weights)[..., : x.shape[-2], : x.shape[-1]] * value)
+
+
+class SwinAttention(nn.Module):
+    """Attention within windows, with a relative position bias (Liu et al. 2021): HDFformer's equation 2."""
+
+    def __init__(self, width: int, window: int, shifted: bool) -> None:
+        super().__init__()
+        self.window, self.shift = window, window // 2 if shifted else 0
+        self.heads = width // 16 if width % 16 == 0 else 1
+        self.qkv, self.out = conv(width, 3 * width, 1), conv(width, width, 1)
+        self.position = nn.Parameter(0.02 * torch.randn(self.heads, 2 * window - 1, 2 * window - 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        side, shift, (height, width) = self.window, self.shift, x.shape[-2:]
+        # Padding shifts the windows without wrapping round, so no mask is needed.
+        padded = F.pad(x, (shift, -(width + shift) % side, shift, -(height + shift) % side), mode="replicate")
+        windows = to_windows(self.qkv(padded), side)
+        parts = windows.unflatten(1, (3, self.heads, -1)).flatten(-2)
+        query, key, value = parts.permute(1, 0, 4, 5, 2, 6, 3).flatten(1, 3)  # each (window, head, pixel, channel)
+        steps = torch.arange(side, device=x.device)
+        apart = steps[:, None] - steps + side - 1
+        bias = self.position[:, apart[:, None, :, None], apart[None, :, None, :]].reshape(-1, side**2, side**2)
+        attended = (query @ key.mT / query.shape[-1] ** 0.5 + bias).softmax(-1) @ value
+        attended = attended.mT.reshape(len(x), *windows.shape[2:4], -1, side, side).permute(0, 3, 1, 2, 4, 5)
+        return self.out(from_windows(attended)[..., shift : shift + height, shift : shift + width])
+
+
+class FeedForward(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.expand, self.reduce = conv(width, 2 * width, 1), conv(2 * width, width, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.reduce(F.gelu(self.expand(x)))
 
 
 class FrequencyFeedForward(nn.Module):
     """Dynamic Frequency FFN (HDFformer, algorithm 1): one learned filter for every 8x8 window."""
 
-    def __init__(self, width: int, window: int = 8) -> None:
+    def __init__(self, width: int, gelu: bool, window: int = 8) -> None:
         super().__init__()
         self.window = window
         self.expand = conv(width, 2 * width, 1)
         self.filter = nn.Parameter(torch.ones(2 * width, 1, 1, window, window // 2 + 1))
+        self.activation = nn.GELU() if gelu else nn.Identity()
         self.reduce = conv(2 * width, width, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         height, width = x.shape[-2:]
         windows = to_windows(self.expand(pad_to_multiple(x, self.window)), self.window)
         filtered = from_windows(fourier.filter_windows(windows, self.filter))
-        return self.reduce(F.gelu(filtered[..., :height, :width]))
+        return self.reduce(self.activation(filtered[..., :height, :width]))
 
 
 class HDFBlock(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, settings: BlockSettings = TUNED, shifted: bool = False) -> None:
+        """`shifted` moves Swin's windows by half their side."""
         super().__init__()
-        self.norm1, self.attention = ChannelNorm(width), FrequencyAttention(width)
-        self.norm2, self.feed_forward = ChannelNorm(width), FrequencyFeedForward(width)
+        swin, plain = settings.attention == "swin", settings.feed_forward == "plain"
+        self.norm1 = ChannelNorm(width)
+        self.attention = SwinAttention(width, settings.window, shifted) if swin else FrequencyAttention(width, settings)
+        self.norm2 = ChannelNorm(width)
+        self.feed_forward = FeedForward(width) if plain else FrequencyFeedForward(width, settings.gelu)
 
     def forward(self, x: Tensor) -> Tensor:
         x = x + self.attention(self.norm1(x))
