@@ -22,6 +22,8 @@ def whole(pixels):
 
 @given(sides, sides, sides, sides, st.sampled_from([0, 128, 255]))
 def test_a_border_is_found_to_the_pixel(top, bottom, left, right, level):
+    if level < 255:  # only a stark bar may stand alone
+        bottom, right = top and (bottom or 3), left and (right or 3)
     framed = np.pad(dark(), ((top, bottom), (left, right), (0, 0)), constant_values=level)
     assert picture_window(Raster(framed)) == (slice(top, top + 200), slice(left, left + 300))
 
@@ -31,6 +33,11 @@ def test_a_border_is_found_through_jpeg_ringing(level):
     framed = np.pad(dark(), ((21, 21), (35, 35), (0, 0)), constant_values=level)
     Image.fromarray(framed).save(file := BytesIO(), "JPEG", quality=80)
     assert picture_window(Raster(np.array(Image.open(file)))) == (slice(21, 221), slice(35, 335))
+
+
+def test_a_black_wall_at_one_side_of_a_dark_photo_is_not_a_border():
+    room = np.pad(dark() // 4 + 2, ((0, 0), (60, 0), (0, 0)))
+    assert picture_window(Raster(room)) == whole(room)
 
 
 def test_a_moon_on_black_is_not_a_border():
