@@ -5,14 +5,13 @@ import math
 import cv2
 import numpy as np
 
-from midtone.metrics.windows import check_pictures, gaussian, grey, local_mean
-from midtone.pixels.workers import strips
+from midtone.metrics.windows import check_pictures, gaussian, grey, local_mean, mean_of_map
 
 PSNR_CAP = 60.0
 """Identical pictures score this, so that a mean stays finite."""
 
-_WINDOW = gaussian(11, 1.5)
-_C1, _C2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
+WINDOW = gaussian(11, 1.5)
+C1, C2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
 
 
 def psnr(a: np.ndarray, b: np.ndarray) -> float:
@@ -22,22 +21,20 @@ def psnr(a: np.ndarray, b: np.ndarray) -> float:
     return min(PSNR_CAP, 10 * math.log10(255**2 / error)) if error else PSNR_CAP
 
 
-def _similarity(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def ssim_map(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """For levels from 0 to 255, at each place where the whole window fits."""
     a, b = a.astype(np.float64), b.astype(np.float64)
-    mean_a, mean_b = local_mean(a, _WINDOW), local_mean(b, _WINDOW)
+    mean_a, mean_b = local_mean(a, WINDOW), local_mean(b, WINDOW)
     product, squares = mean_a * mean_b, mean_a * mean_a + mean_b * mean_b
-    covariance = local_mean(a * b, _WINDOW) - product
-    variances = local_mean(a * a + b * b, _WINDOW) - squares
-    return (2 * product + _C1) * (2 * covariance + _C2) / ((squares + _C1) * (variances + _C2))
+    covariance = local_mean(a * b, WINDOW) - product
+    variances = local_mean(a * a + b * b, WINDOW) - squares
+    return (2 * product + C1) * (2 * covariance + C2) / ((squares + C1) * (variances + C2))
 
 
 def ssim(a: np.ndarray, b: np.ndarray) -> float:
     """Wang et al. 2004, equation 13, with an 11x11 Gaussian window of sigma 1.5, averaged over R, G and B."""
-    check_pictures("SSIM", [a, b], len(_WINDOW))
-    overlap = len(_WINDOW) - 1
-    height, width = a.shape[0] - overlap, a.shape[1] - overlap
-    bands = (slice(rows.start, rows.stop + overlap) for rows in strips(height, width, 1 << 16))  # bounds the memory
-    return float(sum(_similarity(a[rows], b[rows]).sum() for rows in bands) / (height * width * 3))
+    check_pictures("SSIM", [a, b], len(WINDOW))
+    return mean_of_map(lambda rows: ssim_map(a[rows], b[rows]), a.shape[:2], len(WINDOW))
 
 
 def match_mean(result: np.ndarray, reference: np.ndarray) -> np.ndarray:

@@ -1,9 +1,12 @@
 """The local averages and the grey picture that the metrics share."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
 from midtone.errors import UsageError
+from midtone.pixels.workers import strips
 
 _REC_601 = np.array([0.298936021293775, 0.587043074451121, 0.114020904255103])  # as in MATLAB's rgb2gray
 
@@ -17,6 +20,13 @@ def local_mean(values: np.ndarray, window: np.ndarray) -> np.ndarray:
     """The weighted mean at each place where the whole window fits."""
     reach = len(window) // 2
     return cv2.sepFilter2D(values, -1, window, window)[reach:-reach, reach:-reach]
+
+
+def mean_of_map(local_map: Callable[[slice], np.ndarray], size: tuple[int, ...], side: int) -> float:
+    """The mean of a map that reads windows of `side` pixels. It is asked for bands of rows, to bound the memory."""
+    bands = strips(size[0] - side + 1, size[1], 1 << 17)
+    means = [local_map(slice(rows.start, rows.stop + side - 1)).mean() for rows in bands]
+    return float(np.average(means, weights=[rows.stop - rows.start for rows in bands]))
 
 
 def grey(picture: np.ndarray) -> np.ndarray:

@@ -1,0 +1,124 @@
+"""Runs an evaluation: checks everything first, then scores case by case and writes what was asked for."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from midtone.datasets.check import check
+from midtone.datasets.contents import DataSet
+from midtone.datasets.layouts import Split, find
+from midtone.errors import MidtoneError, SourceError, UsageError
+from midtone.media import store
+from midtone.metrics.downloads import Announce
+from midtone.models.catalogue import DEFAULT
+from midtone.tasks.evaluate.cases import TASKS, Case, Task
+from midtone.tasks.evaluate.contenders import UNTOUCHED, Contender, ModelChoice, from_model, from_results, told_apart
+from midtone.tasks.evaluate.measures import Against, Metric, MetricOptions, choose_metrics, parse_metrics
+from midtone.tasks.evaluate.report import PAGE, Report
+from midtone.tasks.evaluate.scores import Evaluation, Scores
+from midtone.tasks.evaluate.scoring import Scorer
+from midtone.tasks.evaluate.tables import as_csv
+
+Location = str | os.PathLike[str]
+Progress = Callable[[int], AbstractContextManager[Callable[[float], None]]]
+"""Given the number of cases, it yields the function that is told of each one done."""
+
+
+def _several(choice: Any) -> list[Any]:
+    return [] if choice is None else list(choice) if isinstance(choice, list | tuple) else [choice]
+
+
+def _path(location: Location | None) -> Path | None:
+    return None if location is None else Path(location)
+
+
+def _task(name: str | None, dataset: DataSet, asked: Sequence[Metric]) -> Task:
+    fusing = any(metric.against is Against.BRACKET for metric in asked) or not (dataset.pairs or dataset.photos)
+    if (name := name or ("fuse" if fusing else "fix")) not in TASKS:
+        raise UsageError(f"no task is called {name}; there are {', '.join(TASKS)}")
+    return TASKS[name]
+
+
+def _against_input(cases: Sequence[Case]) -> list[Case]:
+    if any(case.references or len(case.sources) > 1 for case in cases):
+        raise UsageError("--against-input is for a plain folder of photos, not for pairs or brackets")
+    return [replace(case, references={"": case.sources[0]}) for case in cases]
+
+
+def _contenders(
+    models: Sequence[ModelChoice], folders: Sequence[Location], baseline: bool, task: Task, cases: Sequence[Case]
+) -> list[Contender]:
+    if baseline and any(len(case.sources) > 1 for case in cases):
+        raise UsageError("a bracket has no single input to serve as a baseline")
+    found = [from_model(each, task) for each in models or ([] if folders else [DEFAULT])]
+    found += [from_results(Path(folder), cases) for folder in folders]
+    return told_apart([UNTOUCHED, *found])[1:] + [UNTOUCHED] * baseline
+
+
+def _score_all(scorer: Scorer, cases: Sequence[Case], progress: Progress) -> tuple[list[Scores], dict[str, str]]:
+    """A case that fails for one contender counts for none, so that the means stay comparable."""
+    rows, failed = [], {}
+    with progress(len(cases)) as advance:
+        for case in cases:
+            try:
+                rows.append(scorer.score(case))
+            except MidtoneError as error:
+                failed[case.name] = str(error)
+            advance(1)
+    if not rows:
+        raise SourceError(f"nothing could be scored; {cases[0].name}: {failed[cases[0].name]}")
+    columns = zip(*rows, strict=True)
+    return [Scores(each.name, images) for each, images in zip(scorer.contenders, columns, strict=True)], failed
+
+
+def evaluate(
+    data: Location,
+    model: ModelChoice | Sequence[ModelChoice] | None = None,
+    *,
+    results: Location | Sequence[Location] | None = None,
+    baseline: bool = False,
+    metrics: str | Sequence[str] = (),
+    task: str | None = None,
+    split: Split = "test",
+    against_input: bool = False,
+    gt_mean: bool = False,
+    niqe_parameters: Location | None = None,
+    lpips_backbone: str = "vgg",
+    lpips_weights: Location | None = None,
+    lpips_linear: Location | None = None,
+    csv: Location | None = None,
+    report: Location | None = None,
+    overwrite: bool = False,
+    announce: Announce = lambda line: print(line, file=sys.stderr),
+    progress: Progress = lambda total: nullcontext(lambda amount: None),
+) -> Evaluation:
+    """Score models (names, paths or loaded ones) and folders of `results` on the data set in `data`.
+
+    The options are those of the command. `evaluate("LOL").mean` is `{"psnr": ..., "ssim": ...}` for Swift. Pictures
+    that could not be scored are in the result's `failed`.
+    """
+    if split not in ("train", "test"):
+        raise UsageError(f"the split is train or test, not {split}")
+    options = MetricOptions(gt_mean, _path(niqe_parameters), lpips_backbone, _path(lpips_weights), _path(lpips_linear))
+    asked, dataset = parse_metrics(metrics), find(Path(data), split)
+    chosen_task = _task(task, dataset, asked)
+    cases = _against_input(chosen_task.cases(dataset)) if against_input else chosen_task.cases(dataset)
+    chosen = choose_metrics(asked, cases, options)
+    check(dataset)
+    contenders = _contenders(_several(model), _several(results), baseline, chosen_task, cases)
+    with ExitStack() as outputs:  # opened first, so that a bad destination costs no run
+        table = outputs.enter_context(store.commit(Path(csv), overwrite)) if csv else None
+        if report:
+            store.check_free(Path(report, PAGE), overwrite)
+        page = Report(outputs.enter_context(store.commit_folder(Path(report), overwrite))) if report else None
+        scorer = Scorer(contenders, [(each, each.load(options, announce)) for each in chosen], gt_mean, page)
+        evaluation = Evaluation(Path(data), dataset.layout, chosen, options, *_score_all(scorer, cases, progress))
+        if table:
+            table.write(as_csv(evaluation))
+        if page:
+            page.write(evaluation)
+    return evaluation

@@ -1,0 +1,54 @@
+"""Scores every contender on one case."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from midtone.datasets.contents import USUAL_EXPERT
+from midtone.datasets.reading import read_rgb
+from midtone.metrics.fidelity import match_mean
+from midtone.tasks.evaluate.cases import Case
+from midtone.tasks.evaluate.contenders import UNTOUCHED, Contender
+from midtone.tasks.evaluate.measures import Against, Formula, Metric
+from midtone.tasks.evaluate.report import Report
+from midtone.tasks.evaluate.scores import ImageScore, Values, mean_of
+
+
+@dataclass(frozen=True)
+class Scorer:
+    contenders: Sequence[Contender]
+    formulas: Sequence[tuple[Metric, Formula]]
+    gt_mean: bool
+    report: Report | None
+
+    def _compare(self, result: np.ndarray, reference: np.ndarray) -> Values:
+        result = match_mean(result, reference) if self.gt_mean else result
+        chosen = ((metric, formula) for metric, formula in self.formulas if metric.against is Against.REFERENCE)
+        return {metric.name: formula(result, reference) for metric, formula in chosen}
+
+    def _judge(
+        self, case: Case, result: np.ndarray, sources: Sequence[np.ndarray], references: dict[str, np.ndarray]
+    ) -> ImageScore:
+        chosen = ((metric, formula) for metric, formula in self.formulas if metric.against is not Against.REFERENCE)
+        alone = {metric.name: formula(result, sources) for metric, formula in chosen}
+        experts = {expert: self._compare(result, reference) | alone for expert, reference in references.items()}
+        values = mean_of(experts.values()) if experts else alone
+        in_order = {metric.name: values[metric.name] for metric, _ in self.formulas}
+        return ImageScore(case.name, case.group, in_order, experts if len(experts) > 1 else {})
+
+    def score(self, case: Case) -> list[ImageScore]:
+        """In the order of the contenders."""
+        sources = [read_rgb(path) for path in case.sources]
+        references = {expert: read_rgb(path) for expert, path in case.references.items()}
+        results = [(each, each.answer(case, sources)) for each in self.contenders]
+        scores = [self._judge(case, result, sources, references) for _, result in results]
+        if self.report:
+            ends = [("first frame", sources[0]), ("last frame", sources[-1])]
+            shown = ends if len(sources) > 1 else [(UNTOUCHED.name, sources[0])]
+            shown += [(each.name, result) for each, result in results if each is not UNTOUCHED]
+            if references:
+                expert = USUAL_EXPERT if USUAL_EXPERT in references else next(iter(references))
+                shown.append((f"reference {expert.upper()}".strip(), references[expert]))
+            self.report.add(case.name, shown)
+        return scores

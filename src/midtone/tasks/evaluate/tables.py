@@ -1,0 +1,36 @@
+"""Lays scores out as a summary table and as CSV."""
+
+import csv
+import io
+
+from midtone.tasks.evaluate.scores import Evaluation
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def summary(evaluation: Evaluation) -> list[list[str]]:
+    """A heading, then each model's means. The first two columns are names, and the others figures."""
+    rows = [["Model", "Pictures", *(metric.label for metric in evaluation.metrics)]]
+    for scores in evaluation.scores:
+        parts = {**scores.groups, **{f"expert {name.upper()}": values for name, values in scores.experts.items()}}
+        for part, values in [*parts.items(), ("average" if parts else "all", scores.mean)]:
+            rows.append([scores.name, part, *(metric.show(values[metric.name]) for metric in evaluation.metrics)])
+    return rows
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would run a name such as `=cmd()`, but takes it as text after an apostrophe."""
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r")) else text
+
+
+def as_csv(evaluation: Evaluation) -> bytes:
+    """One row for each model, picture and expert."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(["model", "name", "group", "expert", *(metric.label for metric in evaluation.metrics)])
+    for scores in evaluation.scores:
+        for image in scores.images:
+            for expert, values in (image.experts or {"": image.values}).items():
+                names = map(_inert, (scores.name, image.name, image.group, expert))
+                writer.writerow([*names, *(f"{values[metric.name]:.6f}" for metric in evaluation.metrics)])
+    return text.getvalue().encode(errors="backslashreplace")
