@@ -33,7 +33,7 @@ def _announced_size(path: Path) -> Size:
 def _mismatch(files: Sequence[Path], size: Callable[[Path], Size]) -> str | None:
     first = size(files[0])
     odd = next((path for path in files if size(path) != first), None)
-    return odd and "{} is {}x{} but {} is {}x{}".format(files[0], *first, odd, *size(odd))
+    return "{} is {}x{} but {} is {}x{}".format(files[0], *first, odd, *size(odd)) if odd else None
 
 
 def check(dataset: DataSet) -> None:

@@ -1,15 +1,15 @@
 """Recognises how a data set is laid out, and finds one split of it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from midtone.datasets.contents import Bracket, DataSet, Pair
 from midtone.datasets.listing import named, pictures, pictures_below, subfolders
 from midtone.datasets.names import Folder
-from midtone.datasets.pairing import match
+from midtone.datasets.pairing import Files, match
 from midtone.errors import SourceError
 
 __all__ = ["Bracket", "DataSet", "Pair", "Split", "find"]
@@ -23,49 +23,50 @@ _FIVEK_RENDITION = Path("JPG", "480p")  # of the several in the release of Zeng 
 _LONGEST_BRACKET = 32  # a folder with more pictures is an album
 
 
-def _side_pictures(folder: Path) -> list[Path]:
-    return list(pictures_below(folder / _FIVEK_RENDITION if (folder / _FIVEK_RENDITION).is_dir() else folder))
-
-
 def _listed(folder: Path, split: Split) -> set[str]:
     """The names in FiveK's lists of a split."""
     texts = (path.read_text(errors="replace") for name in _LISTS[split] if (path := folder / name).is_file())
     return {line.strip().lower() for text in texts for line in text.splitlines()} - {""}
 
 
-def _in_split(paths: list[Path], folder: Path, split: Split) -> list[Path]:
-    def among(path: Path, names: set[str]) -> bool:
-        return path.stem.lower() in names or path.name.lower() in names
+def _side_files(side: Path, split: Split) -> Files:
+    """The pictures of one side, less those that the lists beside it give to the other split."""
+    wanted, held_out = _listed(side.parent, split), _listed(side.parent, "test")
 
-    if wanted := _listed(folder, split):
-        return [path for path in paths if among(path, wanted)]
-    held_out = _listed(folder, "test")
-    return [path for path in paths if not among(path, held_out)]
+    def belongs(path: Path) -> bool:
+        names = {path.stem.lower(), path.name.lower()}
+        return bool(names & wanted) if wanted else not names & held_out
+
+    folder = side / _FIVEK_RENDITION if (side / _FIVEK_RENDITION).is_dir() else side
+    return {path: PurePosixPath(path.relative_to(folder)) for path in pictures_below(folder) if belongs(path)}
 
 
-def _two_frame_brackets(dark: Sequence[Path], bright: Sequence[Pair]) -> tuple[Bracket, ...]:
+def _two_frame_brackets(dark: Files, bright: Sequence[Pair]) -> tuple[Bracket, ...]:
     by_name = {path.stem.lower(): path for path in dark}
     frames = ((by_name.get(pair.source.stem.lower()), pair) for pair in bright)
     return tuple(Bracket((under, pair.source), pair.reference, pair.scene) for under, pair in frames if under)
 
 
-def _paired(folder: Path, children: Sequence[Folder], split: Split) -> DataSet | None:
+def _paired(children: Sequence[Folder], split: Split) -> DataSet | None:
     sides = {child.side: child.path for child in children if child.side not in (None, "reference")}
     targets = [child for child in children if child.side == "reference"]
+    inputs = next((path for path in sides.values() if path.name.lower() in ("input", "low")), None)
+    if inputs and not targets and len(children) > 1:  # or dark inputs would pass for good photos
+        raise SourceError(f"{inputs} has no folder of references beside it, such as target or high")
     if not (sides and targets):
         return None
     if len(experts := {child.expert: child.path for child in targets}) > 1:
         experts.pop("", None)
-    files = {side: _in_split(_side_pictures(path), folder, split) for side, path in sides.items()}
-    references = {expert: _in_split(_side_pictures(path), folder, split) for expert, path in experts.items()}
+    files = {side: _side_files(path, split) for side, path in sides.items()}
+    references = {expert: _side_files(path, split) for expert, path in experts.items()}
     if "input" in files and "over" not in files:  # an under/ beside input/ only completes brackets
         pairs = match({"": files["input"]}, references)
         layout = "MSEC" if all(pair.group for pair in pairs) else "paired folders" if "" in experts else "FiveK"
         if layout != "MSEC":
             pairs = tuple(replace(pair, group="") for pair in pairs)
-        return DataSet(layout, pairs, _two_frame_brackets(files.get("under", ()), pairs))
-    dark = files.get("under") or files.get("input", [])
-    pairs = match({"under": dark, "over": files.get("over", [])}, references)
+        return DataSet(layout, pairs, _two_frame_brackets(files.get("under", {}), pairs))
+    dark = files.get("under") or files.get("input", {})
+    pairs = match({"under": dark, "over": files.get("over", {})}, references)
     return DataSet("SICE", pairs, _two_frame_brackets(dark, [pair for pair in pairs if pair.group == "over"]))
 
 
@@ -107,11 +108,18 @@ def _joined(parts: dict[str, DataSet]) -> DataSet | None:
     return DataSet(" and ".join(sorted({part.layout for part in parts.values()})), tuple(pairs), tuple(brackets))
 
 
-def _with_references(folder: Path, split: Split) -> DataSet | None:
+def _by_preference(folder: Path, split: Split) -> Iterator[tuple[str | None, list[Folder]]]:
+    """The sub-folders of each split. Beside a folder for training, even an empty one, training gets no test."""
     children = [Folder.of(path) for path in subfolders(folder)]
+    barred = split == "train" and any(child.split == "train" for child in children)
     for wanted in _PREFERENCE[split]:
-        chosen = [child for child in children if child.split == wanted]
-        if found := _paired(folder, chosen, split) or _sice_sequences(chosen, split):
+        if not (barred and wanted == "test"):
+            yield wanted, [child for child in children if child.split == wanted]
+
+
+def _with_references(folder: Path, split: Split) -> DataSet | None:
+    for wanted, chosen in _by_preference(folder, split):
+        if found := _paired(chosen, split) or _sice_sequences(chosen, split):
             return found
         parts = {child.path.name: part for child in chosen if (part := _with_references(child.path, split))}
         if found := _joined(parts):
@@ -122,10 +130,9 @@ def _with_references(folder: Path, split: Split) -> DataSet | None:
 
 
 def _split_pictures(folder: Path, split: Split) -> list[Path]:
-    children = [Folder.of(path) for path in subfolders(folder)]
-    for wanted in _PREFERENCE[split]:
+    for wanted, chosen in _by_preference(folder, split):
         found = [] if wanted else pictures(folder)
-        found += [path for child in children if child.split == wanted for path in _split_pictures(child.path, split)]
+        found += [path for child in chosen for path in _split_pictures(child.path, split)]
         if found:
             return found
     return []
@@ -154,5 +161,5 @@ def find(root: Path, split: Split) -> DataSet:
         raise SourceError(f"{root}: {'it is not a folder' if root.exists() else 'there is no such folder'}")
     found = _with_references(root, split) or _without_references(root, split)
     if not (found.pairs or found.brackets or found.photos):
-        raise SourceError(f"{root}: it holds no pictures")
+        raise SourceError(f"{root}: it holds no pictures to {split} on")
     return found
