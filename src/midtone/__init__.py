@@ -7,12 +7,14 @@ from midtone.errors import MidtoneError
 
 if TYPE_CHECKING:
     from midtone.models.catalogue import list_models, load_model, load_module
+    from midtone.tasks.evaluate import evaluate
     from midtone.tasks.fix_array import fix
     from midtone.tasks.fix_file import fix_file
 
-__all__ = ["MidtoneError", "fix", "fix_file", "list_models", "load_model", "load_module"]
+__all__ = ["MidtoneError", "evaluate", "fix", "fix_file", "list_models", "load_model", "load_module"]
 
 _HOMES = {
+    "evaluate": "tasks.evaluate",
     "fix": "tasks.fix_array",
     "fix_file": "tasks.fix_file",
     "list_models": "models.catalogue",

@@ -15,6 +15,11 @@ from midtone.errors import MidtoneError, ModelError, UsageError
 
 COMMANDS = {
     "fix": "Fix the exposure of photos.",
+    "inspect": "Draw what a model did to a photo.",
+    "evaluate": "Score models, or another tool's results, on a data set.",
+    "train": "Train a model from a recipe.",
+    "prepare": "Prepare the bundled models' training mix from the public data sets.",
+    "ablate": "Train and score every row of a paper's ablation table.",
     "models": "List the bundled models.",
     "export": "Write a model folder: the card, the weights, and for Swift the ONNX files.",
 }
