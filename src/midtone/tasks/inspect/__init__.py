@@ -1,0 +1,1 @@
+"""Draws what a model did to a photo, in the figures of the two papers."""
