@@ -17,7 +17,7 @@ def describe(parser: ArgumentParser) -> None:
     add("-o", "--output", type=Path, required=True, metavar="PICTURE", help="the sheet: .png, .jpg, .pdf or .svg")
     add("--reference", type=Path, metavar="FILE", help="the same view, well exposed, to compare with")
     add("--show", nargs="+", action="extend", default=[], metavar="NAME", help=f"by default all that apply: {_PANELS}")
-    add("--model", default="swift", metavar="NAME_OR_PATH", help="a bundled model or a model folder")
+    add("--model", default="swift", metavar="NAME_OR_PATH", help="as for fix; default swift")
     add("--strength", type=float, default=1.0, metavar="X", help="from 0 (no change) to 1.5; default 1")
     add("--overwrite", action="store_true", help="replace an earlier sheet, but never a photo that it shows")
 

@@ -106,7 +106,8 @@ def _stages(subject: Subject) -> Panel:
         cells.append(Map("Amplitude map (factor)", maps.gain, (low, high), "viridis"))
     cells.append(Photo("After the frequency stage", maps.relit))
     if maps.snr is not None:
-        cells.append(Map("SNR map", maps.snr, (0, _reach(maps.snr, least=0.01)), "cividis"))
+        # It is scaled by its one highest pixel, so on a linear scale nearly all of it is black.
+        cells.append(Map("SNR map (log10)", np.log10(maps.snr + 1e-6), (-3, -0.5), "cividis"))
     caption = (
         "At strength 1. The amplitude map scales each frequency, the lowest in the middle. "
         "The spatial stage then works locally where the SNR is high, and globally where it is low."
