@@ -8,7 +8,7 @@ from midtone.cli.terminal import say
 
 
 def describe(parser: ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a bundled model or a model folder")
+    parser.add_argument("model", metavar="MODEL", help="a bundled model, a model folder or a FourLLIE .pth")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     parser.add_argument("--overwrite", action="store_true", help="replace a model that is there")
 

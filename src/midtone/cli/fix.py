@@ -41,7 +41,7 @@ def describe(parser: ArgumentParser) -> None:
     add("--strength", type=float, default=1.0, metavar="X", help="from 0 (no change) to 1.5; default 1")
     add("--exposure", type=float, default=0.0, metavar="STOPS", help="on top of the automatic result")
     add("--denoise", type=float, default=1.0, metavar="X", help="from 0 (off, and quickest) to 1; default 1")
-    add("--model", default="swift", metavar="NAME_OR_PATH", help="a bundled model or a model folder")
+    add("--model", default="swift", metavar="NAME_OR_PATH", help="a bundled model, a model folder or a FourLLIE .pth")
     add("--format", metavar="EXT", help="jpg, png, tif, webp, avif, heic, bmp, gif or jxl")
     add("--quality", type=int, metavar="N", help="1 to 100, for lossy formats; by default, no worse than it came")
     add("--strip", action="store_true", help="remove metadata, GPS included; colours stay right")
@@ -53,7 +53,7 @@ def describe(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     began = time.perf_counter()
-    from midtone.models.catalogue import load_model, locate
+    from midtone.models.catalogue import locate
     from midtone.tasks.batch import run_batch
     from midtone.tasks.options import Adjustments, FileOptions
     from midtone.tasks.planning import plan_batch
@@ -75,7 +75,7 @@ def run(given: Namespace) -> int:
         report(result)
     if plan.jobs:
         with progress_bar("Fixing", len(plan.jobs)) as advance:
-            run_batch(plan.jobs, lambda: load_model(given.model), adjustments, options, report, advance)
+            run_batch(plan.jobs, given.model, adjustments, options, report, advance)
     failed = any(result.error for result in results)
     if len(results) > 1 or not failed:
         say(_summary(results, plan, time.perf_counter() - began))

@@ -5,11 +5,14 @@ from typing import Any
 
 import msgspec
 
-from midtone.errors import ModelError
+from midtone.errors import ModelError, TooLargeError
 
 CARD = "card.json"
 WEIGHTS = "weights.safetensors"
 FORMAT = 1
+
+WHOLE_PICTURE_MEGAPIXELS = {"hdfformer": 16.0, "fourllie": 12.5}
+"""What these networks fit into about 8 GB at their bundled widths: the limit of a card that states none."""
 
 
 class DataSet(msgspec.Struct, frozen=True):
@@ -34,12 +37,41 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     training: Training = Training()
     scores: dict[str, dict[str, float]] = {}
 
+    def admit(self, pixels: int) -> None:
+        """Refuse a picture that this model has no memory for."""
+        if self.max_megapixels is not None and pixels > self.max_megapixels * 1e6:
+            raise TooLargeError(
+                f"it has {pixels / 1e6:,.4g} megapixels, and {self.name} takes up to {self.max_megapixels:g}"
+                " because it needs the whole picture in memory: the default model, swift, takes any size"
+            )
+
 
 class _Version(msgspec.Struct):
     format: int
 
 
-def read_card(folder: Path) -> Card:
+def is_checkpoint(path: Path) -> bool:
+    return path.suffix.lower() in (".pth", ".pt") and path.is_file()
+
+
+def read_card(path: Path) -> Card:
+    """The card of a model folder, or one made up for a checkpoint of FourLLIE's release, which has none."""
+    card = _checkpoint_card(path) if is_checkpoint(path) else _stored_card(path)
+    limit = card.max_megapixels or WHOLE_PICTURE_MEGAPIXELS.get(card.network)
+    return msgspec.structs.replace(card, max_megapixels=limit)
+
+
+def _checkpoint_card(path: Path) -> Card:
+    return Card(
+        name=path.stem,
+        summary=f"FourLLIE as released, from {path.name}",
+        network="fourllie",
+        settings={"released_blocks": True, "second_input": True, "skips": True, "released_rounding": True},
+        training=Training(notes="A checkpoint does not record its training data or their terms."),
+    )
+
+
+def _stored_card(folder: Path) -> Card:
     path = folder / CARD
     try:
         text = path.read_text("utf-8-sig")

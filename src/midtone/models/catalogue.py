@@ -34,8 +34,13 @@ def locate(name_or_folder: str | os.PathLike[str]) -> Path:
     return path.resolve()
 
 
+def find_card(name_or_folder: "str | os.PathLike[str] | Model") -> Card:
+    """A model's card, without the wait for its weights."""
+    return read_card(locate(name_or_folder)) if isinstance(name_or_folder, str | os.PathLike) else name_or_folder.card
+
+
 def load_model(name_or_folder: "str | os.PathLike[str] | Model" = DEFAULT) -> "Model":
-    """Load a bundled model or a model folder. It is kept for the next call, and threads may share it."""
+    """Load a bundled model, a model folder or a FourLLIE `.pth`. It is kept, and threads may share it."""
     if not isinstance(name_or_folder, str | os.PathLike):
         return name_or_folder
     path = locate(name_or_folder)
@@ -43,10 +48,15 @@ def load_model(name_or_folder: "str | os.PathLike[str] | Model" = DEFAULT) -> "M
 
 
 @lru_cache(maxsize=8)
-def _load(folder: Path, modified: int) -> "Model":
-    from midtone.models.swift import SwiftModel
+def _load(path: Path, modified: int) -> "Model":
+    if (card := read_card(path)).network == "swift":
+        from midtone.models.swift import SwiftModel
 
-    return SwiftModel(read_card(folder), folder)
+        return SwiftModel(card, path)
+    extras.require("torch", f"the model {card.name}")
+    from midtone.models.whole_picture import WholePictureModel
+
+    return WholePictureModel(path)
 
 
 def load_module(name_or_folder: str | os.PathLike[str] = DEFAULT) -> "nn.Module":

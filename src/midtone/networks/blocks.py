@@ -7,13 +7,23 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from midtone.networks import fourier
+from midtone.networks import cpu, fourier
 
 Width = Annotated[int, msgspec.Meta(ge=1, le=1024)]
 
+FILTER_WINDOW = 8
+
+
+class _Pointwise(nn.Conv2d):
+    def forward(self, x: Tensor) -> Tensor:
+        if cpu.inferring(x) and x.stride(1) > 1:  # whole planes, which the convolution would reorder twice
+            return cpu.mix(self.weight, self.get_parameter("bias"), x)
+        return super().forward(x)
+
 
 def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, size, stride, padding=(size - 1) // 2)
+    kind = _Pointwise if size == stride == 1 else nn.Conv2d
+    return kind(inputs, outputs, size, stride, padding=(size - 1) // 2)
 
 
 def zeroed(*layers: nn.Conv2d | nn.Linear) -> None:
@@ -57,6 +67,10 @@ class ChannelNorm(nn.LayerNorm):
     """Layer norm over the channels of each pixel."""
 
     def forward(self, x: Tensor) -> Tensor:
+        if cpu.inferring(x):  # over whole planes, four times as fast as over each pixel's few channels
+            x = x - x.mean(1, keepdim=True)
+            x *= (x * x).mean(1, keepdim=True).add_(self.eps).rsqrt_()
+            return x.mul_(self.weight[:, None, None]).add_(self.bias[:, None, None])
         return super().forward(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
 
 
@@ -66,6 +80,8 @@ class Residual(nn.Module):
         self.a, self.b = conv(width, hidden or width), conv(hidden or width, width)
 
     def forward(self, x: Tensor) -> Tensor:
+        if cpu.inferring(x):
+            return self.b(self.a(x).relu_()).add_(x)
         return x + self.b(F.relu(self.a(x)))
 
 
@@ -106,22 +122,30 @@ class FrequencyAttention(nn.Module):
         self.local = nn.Conv2d(3 * width, 3 * width, 3, padding=1, groups=3 * width) if depthwise else nn.Identity()
         self.out = conv(width, width, 1)
 
-    def _weights(self, query: Tensor, key: Tensor) -> Tensor:
-        mixed, pixels = fourier.circular_convolution(query, key), query.shape[-2] * query.shape[-1]
-        if not self.settings.mean_product:
-            mixed = mixed * pixels
+    def _weights(self, mixed: Tensor) -> Tensor:
+        """The softmax of equation 6, for an image or for each of its windows."""
         if self.settings.softmax == "channels":
             weights, length = mixed.softmax(dim=1), mixed.shape[1]
         else:
-            weights, length = mixed.flatten(-2).softmax(dim=-1).view(mixed.shape), pixels
+            weights, length = mixed.flatten(-2).softmax(dim=-1).view(mixed.shape), mixed.shape[-2:].numel()
         return weights * length if self.settings.softmax_gain else weights
 
-    def forward(self, x: Tensor) -> Tensor:
-        query, key, value = self.local(self.qkv(x)).chunk(3, dim=1)
-        if not (side := self.settings.window):
-            return self.out(self._weights(query, key) * value)
-        weights = self._weights(*(to_windows(pad_to_multiple(each, side), side) for each in (query, key)))
-        return self.out(from_windows(weights)[..., : x.shape[-2], : x.shape[-1]] * value)
+    def _product(self, query: Tensor, key: Tensor) -> Tensor:
+        mixed = fourier.circular_convolution(query, key)
+        return mixed if self.settings.mean_product else mixed * mixed.shape[-2:].numel()
+
+    def forward(self, x: Tensor, norm: nn.Module) -> Tensor:
+        """Attend to `norm(x)`, which is taken here so that it shares the bands of the projections."""
+        query, key, value = cpu.in_bands(lambda x: self.local(self.qkv(norm(x))), x, margin=1).chunk(3, dim=1)
+        if side := self.settings.window:
+            mixed = self._product(*(to_windows(pad_to_multiple(each, side), side) for each in (query, key)))
+            return self.out(from_windows(self._weights(mixed))[..., : x.shape[-2], : x.shape[-1]] * value)
+
+        def weigh(mixed: Tensor, value: Tensor) -> Tensor:
+            return self.out(self._weights(mixed) * value)
+
+        mixed = self._product(query, key)
+        return cpu.in_bands(weigh, mixed, value) if self.settings.softmax == "channels" else weigh(mixed, value)
 
 
 class SwinAttention(nn.Module):
@@ -134,10 +158,10 @@ class SwinAttention(nn.Module):
         self.qkv, self.out = conv(width, 3 * width, 1), conv(width, width, 1)
         self.position = nn.Parameter(0.02 * torch.randn(self.heads, 2 * window - 1, 2 * window - 1))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, norm: nn.Module) -> Tensor:
         side, shift, (height, width) = self.window, self.shift, x.shape[-2:]
         # Padding shifts the windows without wrapping round, so no mask is needed.
-        padded = F.pad(x, (shift, -(width + shift) % side, shift, -(height + shift) % side), mode="replicate")
+        padded = F.pad(norm(x), (shift, -(width + shift) % side, shift, -(height + shift) % side), mode="replicate")
         windows = to_windows(self.qkv(padded), side)
         parts = windows.unflatten(1, (3, self.heads, -1)).flatten(-2)
         query, key, value = parts.permute(1, 0, 4, 5, 2, 6, 3).flatten(1, 3)  # each (window, head, pixel, channel)
@@ -161,7 +185,7 @@ class FeedForward(nn.Module):
 class FrequencyFeedForward(nn.Module):
     """Dynamic Frequency FFN (HDFformer, algorithm 1): one learned filter for every 8x8 window."""
 
-    def __init__(self, width: int, gelu: bool, window: int = 8) -> None:
+    def __init__(self, width: int, gelu: bool, window: int = FILTER_WINDOW) -> None:
         super().__init__()
         self.window = window
         self.expand = conv(width, 2 * width, 1)
@@ -186,6 +210,9 @@ class HDFBlock(nn.Module):
         self.norm2 = ChannelNorm(width)
         self.feed_forward = FeedForward(width) if plain else FrequencyFeedForward(width, settings.gelu)
 
-    def forward(self, x: Tensor) -> Tensor:
-        x = x + self.attention(self.norm1(x))
+    def _finish(self, x: Tensor, attended: Tensor) -> Tensor:
+        x = x + attended
         return x + self.feed_forward(self.norm2(x))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return cpu.in_bands(self._finish, x, self.attention(x, self.norm1), multiple=FILTER_WINDOW)

@@ -1,5 +1,6 @@
 """FourLLIE (Wang, Wu and Jin 2023): relight by scaling the amplitude, then restore detail guided by an SNR map."""
 
+from contextlib import nullcontext
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -7,8 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from midtone.networks import cpu
 from midtone.networks.blocks import Residual, Width, conv, mirror
-from midtone.networks.fourllie_blocks import SLOPE, DualBlock, FourierBlock, PatchTransformer
+from midtone.networks.fourllie_blocks import SLOPE, DualBlock, FourierBlock, FourierBranch, PatchTransformer
 
 
 class FourLLIESettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -30,6 +32,8 @@ class FourLLIESettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Stage 2 reads the input beside stage 1's result."""
     skips: bool = False
     """Stage 2 has three skips from encoder to decoder, and its result is added to the input."""
+    released_rounding: bool = False
+    """Repeat the release's arithmetic step for step, although its rounding errors then decide some phases."""
 
     def __post_init__(self) -> None:
         if not (self.frequency_stage or self.spatial_stage):
@@ -69,9 +73,13 @@ class FrequencyStage(nn.Module):
         for block in self.encode:
             skips.append(x := block(x))
         del skips[len(self.decode) :]
-        for block in self.decode:
-            x = block(torch.cat([skips.pop(), x], 1))
-        return x.float()
+        for block, head in (list(pair.children()) for pair in self.decode):
+            x = cpu.in_bands(lambda *parts: torch.cat(parts, 1), skips.pop(), x)
+            if cpu.inferring(x) and isinstance(block, DualBlock) and isinstance(head, nn.Conv2d):
+                x = block.infer(x, head)
+            else:
+                x = head(block(x))
+        return x.float().contiguous()
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         """The relit image, its amplitude, and the gain if there is one."""
@@ -124,19 +132,26 @@ class SpatialStage(nn.Module):
             far = x + far
         return snr * near + (1 - snr) * far if self.settings.blend == "snr" else self.join(torch.cat([near, far], 1))
 
+    def _decode(self, step: int, x: Tensor, skip: Tensor) -> Tensor:
+        return F.leaky_relu_(self.decode[step](torch.cat([x, skip], 1) if self.settings.skips else x), SLOPE)
+
+    def _finish(self, full: Tensor, half: Tensor, x: Tensor) -> Tensor:
+        return self.leave(self._decode(2, F.pixel_shuffle(self._decode(1, x, half), 2), full))
+
     def forward(self, relit: Tensor, image: Tensor) -> tuple[Tensor, Tensor]:
         """The result and the SNR map."""
         height, width = image.shape[-2:]
         relit, image = (mirror(each, (0, -width % 8, 0, -height % 8)) for each in (relit, image))
         x, skips = torch.cat([relit, image], 1) if self.settings.second_input else relit, []
+        x = cpu.interleaved(x)
         for layer in self.encode:
-            skips.append(x := F.leaky_relu(layer(x), SLOPE))
+            skips.append(x := F.leaky_relu_(layer(x), SLOPE))
         snr = snr_map(relit)
         x = self.after(self._blend(self.before(x), snr[..., ::4, ::4]))
-        for layer, scale in zip(self.decode, (2, 2, 1), strict=True):
-            x = layer(torch.cat([x, skips.pop()], 1) if self.settings.skips else x)
-            x = F.leaky_relu(F.pixel_shuffle(x, scale), SLOPE)
-        output = image + self.leave(x) if self.settings.skips else self.leave(x).float()
+        full, half, quarter = skips
+        x = F.pixel_shuffle(self._decode(0, x, quarter), 2)
+        output = cpu.in_bands(self._finish, full, half, x, margin=4, multiple=2)
+        output = image + output if self.settings.skips else output.float()
         return output[..., :height, :width], snr[..., :height, :width]
 
 
@@ -145,10 +160,15 @@ class FourLLIE(nn.Module):
         super().__init__()
         self.frequency = FrequencyStage(settings) if settings.frequency_stage else None
         self.spatial = SpatialStage(settings) if settings.spatial_stage else None
+        self.arithmetic = cpu.plainly if settings.released_rounding else nullcontext
+        for module in self.modules():
+            if isinstance(module, FourierBranch):
+                module.settled = not settings.released_rounding
 
     def stages(self, image: Tensor) -> Stages:
-        relit, amplitude, gain = self.frequency(image) if self.frequency else (image, None, None)
-        output, snr = self.spatial(relit, image) if self.spatial else (relit, None)
+        with self.arithmetic():
+            relit, amplitude, gain = self.frequency(image) if self.frequency else (image, None, None)
+            output, snr = self.spatial(relit, image) if self.spatial else (relit, None)
         return Stages(output, relit, amplitude, gain, snr)
 
     def forward(self, image: Tensor) -> Tensor:

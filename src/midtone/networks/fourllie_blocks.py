@@ -1,12 +1,20 @@
 """FourLLIE's blocks, as the paper describes them and as its authors released them."""
 
+from functools import partial
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from midtone.networks import cpu, fourier
 from midtone.networks.blocks import conv, pad_to_multiple
 
 SLOPE = 0.1
+_VALUES_AT_ONCE = 1 << 18
+
+
+def _activation() -> nn.Module:
+    return nn.LeakyReLU(SLOPE, inplace=True)
 
 
 class FourierBranch(nn.Module):
@@ -15,17 +23,41 @@ class FourierBranch(nn.Module):
     def __init__(self, width: int, released: bool) -> None:
         super().__init__()
         self.enter = conv(width, width, 1) if released else nn.Identity()
+        self.settled = True
         self.norm = "backward" if released else "ortho"
         self.amplitude, self.phase = (
-            nn.Sequential(conv(width, width, 1), nn.LeakyReLU(SLOPE), conv(width, width, 1)) for _ in range(2)
+            nn.Sequential(conv(width, width, 1), _activation(), conv(width, width, 1)) for _ in range(2)
         )
 
     def forward(self, x: Tensor) -> Tensor:
+        if cpu.inferring(x):
+            return self.infer(x)
         with torch.autocast(x.device.type, enabled=False):
             spectrum = torch.fft.rfft2(self.enter(x.float()), norm=self.norm)
+            if self.settled:
+                fourier.settle_real_bins(spectrum, x.shape[-1])
             amplitude, phase = self.amplitude(spectrum.abs()), self.phase(spectrum.angle())
             spectrum = torch.complex(amplitude * phase.cos(), amplitude * phase.sin())
             return torch.fft.irfft2(spectrum, s=x.shape[-2:], norm=self.norm)
+
+    def infer(self, x: Tensor, narrow: Tensor | None = None) -> Tensor:
+        """`forward`, then the matrix `narrow` over the channels: applied to the spectrum, it saves inverse FFTs."""
+        batch, channels, height, width = x.shape
+        spectrum = torch.view_as_complex(cpu.empty(batch, channels, height, width // 2 + 1, 2))
+        fourier.by_planes(partial(torch.fft.rfft2, norm=self.norm), spectrum, cpu.in_bands(self.enter, x))
+        fourier.settle_real_bins(spectrum, width)
+        edited = spectrum if narrow is None else spectrum[:, : len(narrow)]
+
+        def edit(rows: slice) -> None:
+            amplitude, phase = fourier.to_polar(spectrum[:, :, rows])
+            real, imaginary = fourier.from_polar(self.amplitude(amplitude), self.phase(phase))
+            if narrow is not None:
+                real, imaginary = ((narrow @ x.flatten(2)).unflatten(2, x.shape[2:]) for x in (real, imaginary))
+            torch.complex(real, imaginary, out=edited[:, :, rows])
+
+        cpu.for_each(edit, cpu.spans(height, _VALUES_AT_ONCE // spectrum[:, :, 0].numel()))
+        invert = partial(torch.fft.irfft2, s=(height, width), norm=self.norm)
+        return fourier.by_planes(invert, cpu.empty(batch, edited.shape[1], height, width), edited)
 
 
 class FourierBlock(nn.Module):
@@ -45,11 +77,26 @@ class DualBlock(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.spatial = nn.Sequential(conv(width, width), nn.LeakyReLU(SLOPE), conv(width, width), nn.LeakyReLU(SLOPE))
+        self.spatial = nn.Sequential(conv(width, width), _activation(), conv(width, width), _activation())
         self.fourier, self.merge = FourierBranch(width, released=True), conv(2 * width, width, 1)
 
     def forward(self, x: Tensor) -> Tensor:
+        if cpu.inferring(x):
+            return self.infer(x)
         return x + self.merge(torch.cat([x + self.spatial(x), x + self.fourier(x)], 1))
+
+    def infer(self, x: Tensor, head: nn.Conv2d | None = None) -> Tensor:
+        """`forward`, then the 1x1 convolution `head`. Skips, merge and head fold into one matrix a term."""
+        last = torch.eye(x.shape[1]) if head is None else head.weight.flatten(1)
+        near, far = (last @ self.merge.weight.flatten(1)).chunk(2, dim=1)
+        bias = F.linear(self.merge.get_parameter("bias"), last, None if head is None else head.bias)
+
+        def merged(x: Tensor, spectral: Tensor) -> Tensor:
+            total = cpu.mix(near, bias, self.spatial(cpu.interleaved(x))).add_(spectral)
+            total.flatten(2).baddbmm_((last + near + far).expand(len(x), -1, -1), x.flatten(2))
+            return total
+
+        return cpu.in_bands(merged, x, self.fourier.infer(x, far), margin=2)
 
 
 class _TransformerLayer(nn.Module):

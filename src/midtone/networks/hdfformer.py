@@ -1,5 +1,6 @@
 """HDFformer (Shang et al.): a U-shaped restorer for each level of a Laplacian pyramid, coarse to fine."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 import msgspec
@@ -7,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from midtone.networks import pyramid
+from midtone.networks import cpu, pyramid
 from midtone.networks.blocks import BlockSettings, HDFBlock, Residual, Width, conv, pad_to_multiple, zeroed
 
 Kind = Literal["transformer", "unet"]
@@ -33,6 +34,10 @@ class HDFformerSettings(BlockSettings, frozen=True):
             raise ValueError(f"`widths` needs one entry for each of the {len(self.restorers)} `restorers`")
 
 
+def _joined(skip: Tensor, up: nn.Module, coarser: Tensor) -> Tensor:
+    return cpu.in_bands(lambda skip, x: skip + F.pixel_shuffle(up(x), 2), skip, coarser, multiple=2)
+
+
 class Restorer(nn.Module):
     """A U-Net at full, half and quarter size. Untrained, it returns `base + band`."""
 
@@ -42,7 +47,7 @@ class Restorer(nn.Module):
         def block(width: int, shifted: bool = False) -> nn.Module:
             return HDFBlock(width, settings, shifted) if kind == "transformer" else Residual(width)
 
-        self.gain = settings.gain
+        self.gain, self.local = settings.gain, kind == "unet"
         self.enter = conv(12 if self.gain else 3, width)
         self.encode1, self.down1 = block(width), nn.Conv2d(width, 2 * width, 2, 2)
         self.encode2, self.down2 = block(2 * width), nn.Conv2d(2 * width, 4 * width, 2, 2)
@@ -52,21 +57,40 @@ class Restorer(nn.Module):
         self.leave = conv(width, 6 if self.gain else 3)
         zeroed(self.leave)
 
-    def _predict(self, views: Tensor) -> Tensor:
-        one = self.encode1(self.enter(views))
-        two = self.encode2(self.down1(one))
-        two = self.decode2(two + F.pixel_shuffle(self.up2(self.bottom(self.down2(two))), 2))
-        one = self.decode1(one + F.pixel_shuffle(self.up1(two), 2))
-        return self.leave(one).float()
+    def _staged(self, work: Callable[..., Tensor], *inputs: Tensor, margin: int, multiple: int) -> Tensor:
+        """A convolutional stage is local, so all of it can run in bands; attention needs the whole image."""
+        return cpu.in_bands(work, *inputs, margin=margin, multiple=multiple) if self.local else work(*inputs)
 
-    def forward(self, base: Tensor, band: Tensor, source: Tensor, inherited: Tensor) -> tuple[Tensor, Tensor]:
-        """Restore one level from the coarser level's result and log gain. Return this level's."""
+    def _enter(self, base: Tensor, band: Tensor, source: Tensor, inherited: Tensor) -> Tensor:
+        if self.gain:
+            views = [2 * base - 1, 4 * band * inherited.exp(), (source + 0.004).log() / 2 + 1, inherited / 2]
+        x = torch.cat(views, 1) if self.gain else base + band
+        return self.enter(cpu.interleaved(x) if self.local else x)
+
+    def _leave(self, one: Tensor, base: Tensor, band: Tensor, inherited: Tensor) -> Tensor:
+        predicted = self.leave(one).float().contiguous()
         if not self.gain:
-            return base + band + self._predict(base + band), inherited
-        views = [2 * base - 1, 4 * band * inherited.exp(), (source + 0.004).log() / 2 + 1, inherited / 2]
-        change, residual = self._predict(torch.cat(views, 1)).chunk(2, dim=1)
+            return torch.cat([base + band + predicted, inherited], 1)
+        change, residual = predicted.chunk(2, dim=1)
         log_gain = (inherited + 0.5 * change).clamp(-4, 5)
-        return base + band * log_gain.exp() + 0.1 * residual, log_gain
+        return torch.cat([base + band * log_gain.exp() + 0.1 * residual, log_gain], 1)
+
+    def _encode(self, *inputs: Tensor) -> Tensor:
+        return self.encode1(cpu.in_bands(self._enter, *inputs, margin=1))
+
+    def _middle(self, one: Tensor) -> Tensor:
+        two = self.encode2(cpu.in_bands(self.down1, one, multiple=2))
+        four = self.bottom(cpu.in_bands(self.down2, two, multiple=2))
+        return self.decode2(_joined(two, self.up2, four))
+
+    def _decode(self, one: Tensor, two: Tensor, *rest: Tensor) -> Tensor:
+        return cpu.in_bands(self._leave, self.decode1(_joined(one, self.up1, two)), *rest, margin=1)
+
+    def forward(self, base: Tensor, band: Tensor, source: Tensor, inherited: Tensor) -> tuple[Tensor, ...]:
+        """Restore one level from the coarser level's result and log gain. Return this level's."""
+        one = self._staged(self._encode, base, band, source, inherited, margin=3, multiple=1)
+        two = self._staged(self._middle, one, margin=16, multiple=4)
+        return self._staged(self._decode, one, two, base, band, inherited, margin=4, multiple=2).chunk(2, dim=1)
 
 
 class HDFformer(nn.Module):

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from midtone.networks import cpu
 from midtone.networks.blocks import mirror
 
 
@@ -14,6 +15,11 @@ def _binomial(like: Tensor) -> Tensor:
     place = torch.arange(5, device=like.device, dtype=like.dtype)
     taps = (1 + 3 * (place % 2) + 5 * (place == 2)) / 16
     return (taps[:, None] * taps).expand(like.shape[1], 1, 5, 5)
+
+
+def _up(x: Tensor) -> Tensor:
+    padded = F.pad(x, (1, 1, 1, 1), mode="replicate")
+    return F.conv_transpose2d(padded, 4 * _binomial(x), stride=2, padding=4, output_padding=1, groups=x.shape[1])
 
 
 def down(x: Tensor) -> Tensor:
@@ -25,8 +31,7 @@ def down(x: Tensor) -> Tensor:
 def up(x: Tensor) -> Tensor:
     """Double both sides with the same blur."""
     with torch.autocast(x.device.type, enabled=False):
-        padded = F.pad(x, (1, 1, 1, 1), mode="replicate")
-        return F.conv_transpose2d(padded, 4 * _binomial(x), stride=2, padding=4, output_padding=1, groups=x.shape[1])
+        return cpu.in_bands(_up, x, margin=1)
 
 
 def gaussian(image: Tensor, levels: int) -> list[Tensor]:

@@ -1,5 +1,6 @@
 """Runs jobs side by side, so that reading and writing overlap with the model, within a budget of memory."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -7,7 +8,8 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from midtone import limits
-from midtone.errors import DestinationExistsError, MidtoneError, ModelError
+from midtone.errors import DestinationExistsError, MidtoneError, MissingExtraError, ModelError
+from midtone.models.catalogue import find_card, load_model
 from midtone.pixels.workers import cores
 from midtone.tasks.correction import Advance
 from midtone.tasks.fix_file import Job, Result, Status, run
@@ -40,7 +42,7 @@ class _PixelBudget:
 
 def run_batch(
     jobs: list[Job],
-    load: Callable[[], "Model"],
+    model: "str | os.PathLike[str] | Model",
     adjustments: Adjustments,
     options: FileOptions,
     report: Callable[[Result], None],
@@ -50,6 +52,7 @@ def run_batch(
 
     On an interruption the running jobs stop at their next tile, and leave nothing behind.
     """
+    card = find_card(model)
     budget, stopping, reporting = _PixelBudget(), threading.Event(), threading.Lock()
 
     def attempt(job: Job) -> None:
@@ -63,20 +66,21 @@ def run_batch(
             advance(share)
 
         def reserve(pixels: int) -> None:
+            card.admit(pixels)
             held.enter_context(budget.hold(pixels))
             step(0)
 
         with ExitStack() as held:
-            result = _settle(job, lambda: run(job, model.result, adjustments, options, reserve, step))
+            result = _settle(job, lambda: run(job, loading.result, adjustments, options, reserve, step))
         with reporting:
             report(result)
         advance(1 - done)
 
     with ThreadPoolExecutor(cores() + 1, "midtone-files") as pool:
         try:
-            model = pool.submit(load)
+            loading = pool.submit(load_model, model)
             attempts = [pool.submit(attempt, job) for job in jobs]
-            model.result()
+            loading.result()
             for future in as_completed(attempts):
                 future.result()
         finally:
@@ -87,7 +91,7 @@ def run_batch(
 def _settle(job: Job, work: Callable[[], Result]) -> Result:
     try:
         return work()
-    except ModelError:
+    except (ModelError, MissingExtraError):
         raise  # every other job would fail the same way
     except DestinationExistsError:
         return Result(job.source, job.destination, Status.SKIPPED)

@@ -1,13 +1,14 @@
 """Corrects rasters in place: survey the picture, decide its look once, then render it tile by tile."""
 
+import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from midtone.models.interface import Look, Model, positions
-from midtone.pixels import tiles
+from midtone.pixels import thumbnails, tiles
 from midtone.pixels.borders import picture_window
 from midtone.pixels.colour import delta_e
 from midtone.pixels.headroom import expose
@@ -21,6 +22,14 @@ Advance = Callable[[float], None]
 
 _FRAMES_SEEN = 16
 _UNSEEN_MEAN, _UNSEEN_PEAK = 1.0, 2.3  # colour differences, of which 2.3 is just noticeable side by side
+
+_whole_picture = threading.Lock()
+"""A model that cannot be tiled takes every core and up to its limit of memory, so pictures take turns."""
+
+
+def _is_seen(before: Planes, after: Planes) -> bool:
+    change = delta_e(before, after)
+    return bool(change.mean() > _UNSEEN_MEAN or np.mean(change > _UNSEEN_PEAK) > 0.005)
 
 
 @dataclass(frozen=True)
@@ -44,8 +53,7 @@ class Correction:
     def is_visible(self, reduced: Planes) -> bool:
         """Whether anyone would see the change, judged on a reduced copy of the picture."""
         rows, columns = (positions(slice(None), side) for side in reduced.shape[1:])
-        change = delta_e(reduced, self._render(reduced, rows, columns, 0, (slice(None), slice(None))))
-        return bool(change.mean() > _UNSEEN_MEAN or np.mean(change > _UNSEEN_PEAK) > 0.005)
+        return _is_seen(reduced, self._render(reduced, rows, columns, 0, (slice(None), slice(None))))
 
     def tile(self, picture: Raster, tile: tiles.Tile) -> np.ndarray:
         """The stored colour of a tile's core, corrected."""
@@ -77,15 +85,42 @@ def _shared_window(frames: Sequence[Raster]) -> Window | None:
 def decide(surveys: Sequence[Survey], model: Model, adjustments: Adjustments) -> Correction:
     """One correction for the surveyed frames of a scene."""
     lit = [each for each in surveys if each.signal] or surveys
-    thumbnails = [each.thumbnail for each in lit[:: -(-len(lit) // _FRAMES_SEEN)]]
+    seen = [each.thumbnail for each in lit[:: -(-len(lit) // _FRAMES_SEEN)]]
     return Correction(
-        look=model.look(thumbnails),
+        look=model.look(seen),
         adjustments=adjustments,
         strength=adjustments.strength * max(each.signal for each in lit),
         headroom=max(each.headroom for each in lit),
         grey=all(each.grey for each in lit),
-        backdrop=thumbnails[0].mean((1, 2), keepdims=True),
+        backdrop=seen[0].mean((1, 2), keepdims=True),
     )
+
+
+def _render(
+    pictures: Sequence[Raster], surveys: Sequence[Survey], correction: Correction, margin: int | None, advance: Advance
+) -> None:
+    plan = tiles.plan(pictures[0].height, pictures[0].width, margin)
+    for picture, seen in zip(pictures, surveys, strict=True):
+        if seen.signal or correction.adjustments.exposure:
+            work = partial(correction.tile, picture)
+            tiles.edit_in_place(picture.colour, plan, work, lambda share: advance(share / len(pictures)))
+
+
+def _render_whole(
+    pictures: Sequence[Raster], surveys: Sequence[Survey], correction: Correction, advance: Advance
+) -> bool:
+    """A reduced copy does not foretell what such a model does, so render, judge, and undo what nobody would see."""
+
+    def reduced(picture: Raster) -> Planes:
+        return to_model(thumbnails.sample(picture)[0], picture.space, correction.headroom)[0]
+
+    originals = [replace(picture, pixels=picture.pixels.copy()) for picture in pictures]
+    _render(pictures, surveys, correction, None, advance)
+    if correction.adjustments.exposure or any(map(_is_seen, map(reduced, originals), map(reduced, pictures))):
+        return True
+    for picture, original in zip(pictures, originals, strict=True):
+        picture.pixels[:] = original.pixels
+    return False
 
 
 def correct(
@@ -97,12 +132,12 @@ def correct(
     pictures = [frame.crop(window) for frame in frames]
     surveys = [survey(picture) for picture in pictures]
     correction = decide(surveys, model, adjustments)
+    if model.margin is None:
+        with _whole_picture:
+            advance(0)  # the job may have been stopped while it waited
+            return _render_whole(pictures, surveys, correction, advance)
     reduced = (planes for each in surveys for planes in (each.thumbnail, each.sample))
     if not adjustments.exposure and not any(map(correction.is_visible, reduced)):
         return False
-    plan = tiles.plan(pictures[0].height, pictures[0].width, model.margin if adjustments.denoise else 0)
-    for picture, seen in zip(pictures, surveys, strict=True):
-        if seen.signal or adjustments.exposure:
-            work = partial(correction.tile, picture)
-            tiles.edit_in_place(picture.colour, plan, work, lambda share: advance(share / len(pictures)))
+    _render(pictures, surveys, correction, model.margin if adjustments.denoise else 0, advance)
     return True

@@ -27,12 +27,14 @@ def _fix_array(image: np.ndarray, model: "Model", adjustments: Adjustments) -> n
         raise UsageError(f"the array must be uint8, uint16 or float, not {image.dtype}")
     if image.ndim not in (2, 3) or not image.size or np.atleast_3d(image).shape[2] > 4:
         raise UsageError(f"the array must be (height, width) or (height, width, 1 to 4 channels), not {image.shape}")
+    model.card.admit(image.shape[0] * image.shape[1])
     result = image.astype(image.dtype.newbyteorder("="), order="C")
     correct([Raster.of(result)], model, adjustments)
     return result.astype(image.dtype, copy=False)
 
 
 def _fix_image(image: Image.Image, model: "Model", adjustments: Adjustments) -> Image.Image:
+    model.card.admit(image.width * image.height)
     colour = ColourTags(icc=image.info.get("icc_profile"))
     if image.mode in ("P", "PA") or "transparency" in image.info:
         image = image.convert("RGBA" if image.has_transparency_data else "RGB")

@@ -15,7 +15,7 @@ from midtone.media.catalogue import Format
 from midtone.media.files import format_of, read_picture, write_picture
 from midtone.media.fitting import check_size, fit
 from midtone.media.picture import Admit, Picture
-from midtone.models.catalogue import DEFAULT, load_model
+from midtone.models.catalogue import DEFAULT, find_card, load_model
 from midtone.tasks.correction import Advance, correct
 from midtone.tasks.naming import Output
 from midtone.tasks.options import Adjustments, FileOptions
@@ -120,6 +120,7 @@ def fix_file(
     output, path = Output.parse(destination, format, one_source=True), Path(source)
     try:
         found = format_of(path)
-        return run(Job(path, found, *output.destination(path, found)), lambda: load_model(model), adjustments, options)
+        job = Job(path, found, *output.destination(path, found))
+        return run(job, lambda: load_model(model), adjustments, options, find_card(model).admit)
     except SourceError as error:
         raise type(error)(f"{path}: {error}") from error

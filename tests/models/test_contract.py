@@ -1,0 +1,71 @@
+"""What every bundled model promises through `fix`."""
+
+import numpy as np
+import pytest
+import torch
+from scenes import dark, deep, gap, good, save, shown, with_alpha
+
+import midtone
+from midtone.models.catalogue import list_models
+from midtone.networks.registry import resolve
+from midtone.pixels.ranges import to_planes
+
+CARDS = {card.name: card for card in list_models()}
+pytestmark = pytest.mark.parametrize("model", CARDS)
+
+
+def test_a_dark_photo_comes_closer_to_the_good_one(model):
+    before = dark(step=3)
+    assert gap(midtone.fix(before, model=model), good(step=3)).mean() < 0.6 * gap(before, good(step=3)).mean()
+
+
+def test_fix_gives_what_the_module_gives(model):
+    pixels = dark(step=3)
+    expected = midtone.load_module(model)(torch.from_numpy(to_planes(pixels))[None])[0].detach().clamp(0, 1)
+    assert gap(midtone.fix(pixels, model=model), 255 * expected.permute(1, 2, 0).numpy()).max() < 1
+
+
+def test_shape_type_and_alpha_come_back(model):
+    small = dark(step=6)
+    for pixels in (small[:1, :1], small[:3], small[:, :2], small[..., 1], deep(small), small / 255, with_alpha(small)):
+        fixed = midtone.fix(pixels, model=model)
+        assert (fixed.shape, fixed.dtype) == (pixels.shape, pixels.dtype)
+        assert np.isfinite(fixed).all()
+    assert np.array_equal(fixed[..., 3], pixels[..., 3])
+
+
+def test_strength_runs_from_the_input_to_the_result(model):
+    pixels = dark(step=6)
+    none, half, full = (midtone.fix(pixels, model=model, strength=strength) for strength in (0, 0.5, 1))
+    assert np.array_equal(none, pixels)
+    assert none.mean() < half.mean() < full.mean()
+
+
+def test_black_and_white_frames_are_left_alone(model):
+    for level in (0, 255):
+        assert (midtone.fix(np.full((40, 40, 3), level, np.uint8), model=model) == level).all()
+
+
+def test_a_change_that_nobody_would_see_is_a_copy(model, tmp_path):
+    source = save(tmp_path / "photo.jpg", dark(step=6))
+    result = midtone.fix_file(source, model=model, strength=0.002)
+    assert result.status == "unchanged"
+    assert result.destination.read_bytes() == source.read_bytes()
+
+
+def test_the_command_fixes_a_folder(model, command, tmp_path):
+    photos = {name: dark(name, step=6) for name in ("coffee", "astronaut", "chelsea")}
+    for name, pixels in photos.items():
+        save(tmp_path / "in" / f"{name}.png", pixels)
+    assert command("fix", "in", "-o", "out", "--model", model)[0] == 0
+    for name, pixels in photos.items():
+        assert gap(shown(tmp_path / "out" / f"{name}.png"), midtone.fix(pixels, model=model)).max() <= 1
+
+
+def test_the_card_is_complete(model):
+    card = CARDS[model]
+    assert midtone.load_model(model).card == card
+    assert card.settings == resolve(card.network, card.settings)
+    assert card.summary
+    assert card.training.data
+    assert (card.max_megapixels is None) == (midtone.load_model(model).margin is not None)
