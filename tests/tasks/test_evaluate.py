@@ -185,6 +185,6 @@ def test_scoring_swift_imports_no_pytorch(data):
 
 
 @needs_data
-def test_the_authors_fourllie_scores_on_lol_v1_what_their_own_code_does():
+def test_the_authors_fourllie_scores_its_known_figures_on_lol_v1():
     mean = midtone.evaluate(DATA / "pairs/lol-v1", model=DATA / "oracles/fourllie/lol2-real.pth").mean
     assert mean == {"psnr": pytest.approx(20.03, abs=0.02), "ssim": pytest.approx(0.820, abs=0.001)}

@@ -71,7 +71,7 @@ def _paired(children: Sequence[Folder], split: Split) -> DataSet | None:
 
 
 def _frames_as_pairs(bracket: Bracket, reference: Path, split: Split) -> list[Pair]:
-    """Training takes every frame; a test takes the second and the second to last, as Huang et al. 2022 do."""
+    """Training takes every frame; a test takes the second and the second to last, sparing the extremes."""
     count = len(bracket.frames)
     step = int(count > 3)
     chosen = range(count) if split == "train" else sorted({step, count - 1 - step})
