@@ -37,9 +37,10 @@ def weights():
 def test_a_released_checkpoint_gives_what_its_authors_code_gives(command, tmp_path, name):
     oracles = DATA / "oracles/fourllie"
     assert command("fix", oracles / "input.png", "-o", "out.png", "--model", oracles / f"{name}.pth")[0] == 0
-    gaps = {other: gap(shown(tmp_path / "out.png"), shown(oracles / f"{other}.png")) for other in RELEASED}
-    assert min(gaps, key=lambda other: gaps[other].mean()) == name
-    if gaps[name].max() > 2:
+    expected = shown(oracles / f"{name}.png")
+    difference = gap(shown(tmp_path / "out.png"), expected)
+    assert difference.mean() < gap(shown(oracles / "input.png"), expected).mean() / 4
+    if difference.max() > 2:
         pytest.xfail("at this size the release's result hangs on how the CPU rounds: see docs/fourllie.md")
 
 

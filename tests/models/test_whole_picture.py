@@ -13,6 +13,7 @@ from scenes import dark, save
 import midtone
 from midtone import extras, limits
 from midtone.errors import TooLargeError
+from midtone.models.card import WHOLE_PICTURE_MEGAPIXELS
 from midtone.models.catalogue import BUNDLED
 
 
@@ -23,12 +24,12 @@ def folder(tmp_path):
 
 
 def test_a_file_past_the_limit_is_refused_from_its_header_and_the_batch_goes_on(command, tmp_path):
-    large = save(tmp_path / "in/large.jpg", np.zeros((4000, 5000), np.uint8))
+    large = save(tmp_path / "in/large.jpg", np.zeros((5000, 6000), np.uint8))
     large.write_bytes(large.read_bytes()[:2000] + b"\xff\xd9")  # decoding it would fail with another message
     save(tmp_path / "in/small.png", dark(step=6))
     status, _, error = command("fix", "in", "-o", "out", "--model", "hdfformer")
     assert status == 1
-    assert "20 megapixels" in error
+    assert "30 megapixels" in error
     assert "swift" in error
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["small.png"]
     with pytest.raises(TooLargeError, match="swift"):
@@ -36,7 +37,7 @@ def test_a_file_past_the_limit_is_refused_from_its_header_and_the_batch_goes_on(
 
 
 def test_an_array_or_image_past_the_limit_is_refused_before_it_is_copied():
-    for image in (np.broadcast_to(np.uint8(9), (10**6, 10**6, 3)), Image.new("1", (5000, 4000))):
+    for image in (np.broadcast_to(np.uint8(9), (10**6, 10**6, 3)), Image.new("1", (6000, 5000))):
         with pytest.raises(TooLargeError, match="swift"):
             midtone.fix(image, model="fourllie")
 
@@ -44,7 +45,7 @@ def test_an_array_or_image_past_the_limit_is_refused_before_it_is_copied():
 def test_a_card_that_states_no_limit_gets_its_networks(folder):
     card = json.loads((folder / "card.json").read_text())
     (folder / "card.json").write_text(json.dumps(card | {"max_megapixels": None}))
-    assert midtone.load_model(folder).card.max_megapixels == card["max_megapixels"]
+    assert midtone.load_model(folder).card.max_megapixels == WHOLE_PICTURE_MEGAPIXELS["fourllie"]
 
 
 def test_denoise_0_does_not_cut_the_picture_into_tiles(monkeypatch):

@@ -16,7 +16,7 @@ from midtone.pixels.ranges import to_planes
 def threads(request, monkeypatch):
     """With small bands, so that a small picture has seams."""
     monkeypatch.setattr(cpu, "BAND_PIXELS", 1000)
-    monkeypatch.setattr(cpu, "SHARED_VALUES", 1000)
+    monkeypatch.setattr(cpu, "SHARED_PIXELS", 1000)
     before = torch.get_num_threads()
     torch.set_num_threads(request.param)
     yield request.param

@@ -11,8 +11,8 @@ CARD = "card.json"
 WEIGHTS = "weights.safetensors"
 FORMAT = 1
 
-WHOLE_PICTURE_MEGAPIXELS = {"hdfformer": 16.0, "fourllie": 12.5}
-"""What these networks fit into about 8 GB at their bundled widths: the limit of a card that states none."""
+WHOLE_PICTURE_MEGAPIXELS = {"hdfformer": 12.5, "fourllie": 10.0}
+"""What these networks fit into about 8 GB at their default widths, on any path: the limit of a card that states none."""
 
 
 class DataSet(msgspec.Struct, frozen=True):

@@ -17,7 +17,7 @@ from torch import Tensor
 Item = TypeVar("Item")
 
 BAND_PIXELS = 1 << 15
-SHARED_VALUES = 1 << 19
+SHARED_PIXELS = 1 << 15
 """Under this, handing work to other threads costs more than it saves."""
 
 _creating = threading.Lock()
@@ -89,6 +89,10 @@ def for_each(work: Callable[[Item], object], items: Sequence[Item]) -> None:
     list(pool.map(torch.inference_mode()(work), items))
 
 
+def is_large(x: Tensor) -> bool:
+    return x[0, 0].numel() >= SHARED_PIXELS and not _in_band.get()
+
+
 def spans(length: int, longest: int, multiple: int = 1) -> list[slice]:
     """Cut a length into even spans of about `longest` at most, equally many for each thread."""
     threads, units = torch.get_num_threads(), -(-length // multiple)
@@ -104,7 +108,7 @@ def in_bands(work: Callable[..., Tensor], *inputs: Tensor, margin: int = 0, mult
     `margin`. Both count rows of the first input; the other inputs and the result may be scaled by a whole factor.
     """
     first = inputs[0]
-    if not inferring(first) or first[0].numel() < SHARED_VALUES or _in_band.get():
+    if not (inferring(first) and is_large(first)):
         return work(*inputs)
     height, width = first.shape[2:]
     if len(bands := spans(height, max(BAND_PIXELS // width, 28 * margin), multiple)) == 1:

@@ -54,7 +54,8 @@ def circular_convolution(a: Tensor, b: Tensor) -> Tensor:
     with torch.autocast(a.device.type, enabled=False):
         a, b = a.float(), b.float()
         if height * width > DENSE_POINTS:
-            return by_planes(_convolve, cpu.empty(*a.shape), a, b) if cpu.inferring(a) else _convolve(a, b)
+            large = cpu.inferring(a) and cpu.is_large(a)
+            return by_planes(_convolve, cpu.empty(*a.shape), a, b) if large else _convolve(a, b)
         forward, inverse = _real_basis(height, width, a.device)
         (a_real, a_imag), (b_real, b_imag) = ((x.reshape(-1, height * width) @ forward).chunk(2, -1) for x in (a, b))
         product = torch.cat([a_real * b_real - a_imag * b_imag, a_real * b_imag + a_imag * b_real], -1)
@@ -104,7 +105,6 @@ def _row(x: Tensor) -> np.ndarray:
 
 def by_planes(work: Callable[..., Tensor], result: Tensor, *inputs: Tensor) -> Tensor:
     """Fill `result` with `work(*inputs)` a few channels at a time, for inference on a CPU."""
-    shared = result[0].numel() >= cpu.SHARED_VALUES
-    groups = cpu.spans(result.shape[1], _VALUES_AT_ONCE // result[:, 0].numel()) if shared else [slice(None)]
+    groups = cpu.spans(result.shape[1], _VALUES_AT_ONCE // result[:, 0].numel())
     cpu.for_each(lambda group: result[:, group].copy_(work(*(x[:, group] for x in inputs))), groups)
     return result

@@ -17,6 +17,11 @@ def _activation() -> nn.Module:
     return nn.LeakyReLU(SLOPE, inplace=True)
 
 
+def _product(a: Tensor, b: Tensor) -> Tensor:
+    """`a @ b` for tiny matrices. BLAS would wake its threads, which then spin on the cores that the bands need."""
+    return (a[:, :, None] * b).sum(1)
+
+
 class FourierBranch(nn.Module):
     """Two 1x1 convolutions on the amplitude and two on the phase (equations 1 to 5)."""
 
@@ -30,7 +35,7 @@ class FourierBranch(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        if cpu.inferring(x):
+        if cpu.inferring(x) and cpu.is_large(x):
             return self.infer(x)
         with torch.autocast(x.device.type, enabled=False):
             spectrum = torch.fft.rfft2(self.enter(x.float()), norm=self.norm)
@@ -44,12 +49,18 @@ class FourierBranch(nn.Module):
         """`forward`, then the matrix `narrow` over the channels: applied to the spectrum, it saves inverse FFTs."""
         batch, channels, height, width = x.shape
         spectrum = torch.view_as_complex(cpu.empty(batch, channels, height, width // 2 + 1, 2))
-        fourier.by_planes(partial(torch.fft.rfft2, norm=self.norm), spectrum, cpu.in_bands(self.enter, x))
+        fourier.by_planes(partial(torch.fft.rfft2, norm=self.norm), spectrum, x)
         fourier.settle_real_bins(spectrum, width)
         edited = spectrum if narrow is None else spectrum[:, : len(narrow)]
 
         def edit(rows: slice) -> None:
-            amplitude, phase = fourier.to_polar(spectrum[:, :, rows])
+            part = spectrum[:, :, rows]
+            if isinstance(self.enter, nn.Conv2d):  # it commutes with the FFT, and its bias moves only the mean
+                mixed = self.enter.weight.flatten(1) @ torch.view_as_real(part).flatten(2)
+                if not rows.start:
+                    mixed[..., 0] += height * width * self.enter.get_parameter("bias")
+                part = torch.view_as_complex(mixed.view(*part.shape, 2))
+            amplitude, phase = fourier.to_polar(part)
             real, imaginary = fourier.from_polar(self.amplitude(amplitude), self.phase(phase))
             if narrow is not None:
                 real, imaginary = ((narrow @ x.flatten(2)).unflatten(2, x.shape[2:]) for x in (real, imaginary))
@@ -88,8 +99,10 @@ class DualBlock(nn.Module):
     def infer(self, x: Tensor, head: nn.Conv2d | None = None) -> Tensor:
         """`forward`, then the 1x1 convolution `head`. Skips, merge and head fold into one matrix a term."""
         last = torch.eye(x.shape[1]) if head is None else head.weight.flatten(1)
-        near, far = (last @ self.merge.weight.flatten(1)).chunk(2, dim=1)
-        bias = F.linear(self.merge.get_parameter("bias"), last, None if head is None else head.bias)
+        near, far = _product(last, self.merge.weight.flatten(1)).chunk(2, dim=1)
+        bias = _product(last, self.merge.get_parameter("bias")[:, None])[:, 0]
+        if head is not None:
+            bias += head.get_parameter("bias")
 
         def merged(x: Tensor, spectral: Tensor) -> Tensor:
             total = cpu.mix(near, bias, self.spatial(cpu.interleaved(x))).add_(spectral)
