@@ -12,7 +12,7 @@ WEIGHTS = "weights.safetensors"
 FORMAT = 1
 
 WHOLE_PICTURE_MEGAPIXELS = {"hdfformer": 12.5, "fourllie": 10.0}
-"""What these networks fit into about 8 GB at their default widths, on any path: the limit of a card that states none."""
+"""What fits into about 8 GB at these networks' default widths: the limit of a card that states none."""
 
 
 class DataSet(msgspec.Struct, frozen=True):
