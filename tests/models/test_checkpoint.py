@@ -8,8 +8,10 @@ from scenes import DATA, dark, gap, needs_data, save, shown
 
 import midtone
 from midtone.models.checkpoint import _renamed
+from midtone.pixels.ranges import to_planes
 
-RELEASED = ["huawei", "lol2-real", "lol2-sys", "nikon"]
+RELEASED = [("huawei", 14, 4.7), ("lol2-real", 38, 7.6), ("lol2-sys", 32, 6.4), ("nikon", 35, 10.7)]
+"""The largest and the mean difference, from outputs in which rounding chose some phases (docs/fourllie.md)."""
 _SPECTRAL = [
     "cat",
     *(f"frequency_process.{n}" for n in ("fpre", "process1.0", "process1.2", "process2.0", "process2.2")),
@@ -33,21 +35,27 @@ def weights():
 
 
 @needs_data
-@pytest.mark.parametrize("name", RELEASED)
-def test_a_released_checkpoint_gives_what_its_authors_code_gives(command, tmp_path, name):
+@pytest.mark.parametrize(("name", "worst", "mean"), RELEASED)
+def test_a_released_checkpoint_stays_near_what_its_authors_code_gave(command, tmp_path, name, worst, mean):
     oracles = DATA / "oracles/fourllie"
     assert command("fix", oracles / "input.png", "-o", "out.png", "--model", oracles / f"{name}.pth")[0] == 0
-    expected = shown(oracles / f"{name}.png")
-    difference = gap(shown(tmp_path / "out.png"), expected)
-    assert difference.mean() < gap(shown(oracles / "input.png"), expected).mean() / 4
-    if difference.max() > 2:
-        pytest.xfail("at this size the release's result hangs on how the CPU rounds: see docs/fourllie.md")
+    difference = gap(shown(tmp_path / "out.png"), shown(oracles / f"{name}.png"))
+    assert difference.max() <= worst + 1
+    assert difference.mean() == pytest.approx(mean, abs=0.1)
+
+
+def test_a_checkpoints_result_does_not_hang_on_rounding(tmp_path, weights):
+    torch.save(weights, tmp_path / "theirs.pth")
+    module = midtone.load_module(tmp_path / "theirs.pth")
+    image = torch.from_numpy(to_planes(dark(step=1)[:199, :91]))[None]  # a prime side leaves errors in the real bins
+    with torch.no_grad():
+        assert (module(image) - module(image.nextafter(torch.ones(1)))).abs().max() < 1 / 255
 
 
 def test_a_checkpoint_fixes_and_exports(command, tmp_path, weights):
     torch.save(weights, tmp_path / "theirs.pth")
     assert command("export", "theirs.pth", "-o", "folder")[0] == 0
-    pixels = dark()[:64, :128]  # at powers of two, the real bins have no rounding error
+    pixels = dark()[:67, :91]
     for model in ("theirs.pth", "folder"):
         assert gap(midtone.fix(pixels, model=model), midtone.fix(pixels, model="fourllie-lol")).max() <= 1
 

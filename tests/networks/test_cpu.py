@@ -2,12 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import torch
 from scenes import dark, noisy
 
 import midtone
 from midtone.networks import cpu
+from midtone.networks.fourllie_blocks import FourierBranch
 from midtone.networks.registry import build
 from midtone.pixels.ranges import to_planes
 
@@ -51,6 +53,29 @@ def test_other_settings_agree(threads, network, settings):
     for parameter in module.parameters():
         parameter.data += 0.02 * torch.randn_like(parameter)
     assert_both_paths_agree(module, 1 / 255)
+
+
+@pytest.mark.parametrize("quick", [False, True])
+def test_a_negative_mean_has_the_phase_pi(threads, quick):
+    torch.manual_seed(0)
+    branch, x = FourierBranch(8, released=True), torch.randn(1, 8, 199, 21) - 1
+    spectrum = np.fft.rfft2(branch.enter(x).detach().double().numpy())
+    means = spectrum[..., 0, 0].real
+    assert (means < 0).any()
+    angles = np.angle(spectrum)
+    angles[..., 0, 0] = np.where(means < 0, np.pi, 0)
+    amplitude = branch.amplitude(torch.tensor(abs(spectrum)).float()).detach().numpy()
+    phase = branch.phase(torch.tensor(angles).float()).detach().numpy()
+    expected = np.fft.irfft2(amplitude * np.exp(1j * phase), x.shape[2:])
+    with torch.set_grad_enabled(not quick):
+        assert abs(branch(x).detach().numpy() - expected).max() < 1e-3
+
+
+@pytest.mark.parametrize("part", [np.s_[:], np.s_[:, :1], np.s_[..., :1, :1], np.s_[..., :1], np.s_[:, ::2, 2:5, ::2]])
+def test_interleaving_keeps_the_values(part):
+    x = torch.arange(2 * 6 * 9 * 8.0).view(2, 6, 9, 8)[part]
+    with torch.no_grad():
+        assert torch.equal(cpu.interleaved(x), x)
 
 
 def test_the_callers_number_of_threads_is_kept(threads):

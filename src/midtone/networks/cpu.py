@@ -10,6 +10,7 @@ from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -43,7 +44,12 @@ def plainly() -> Iterator[None]:
 
 def interleaved(x: Tensor) -> Tensor:
     """With each pixel's channels side by side, which a 3x3 convolution then reads without a copy."""
-    return x.contiguous(memory_format=torch.channels_last) if inferring(x) else x
+    if not inferring(x) or x.stride(1) == 1 or 1 in (x.shape[1], x.shape[2:].numel()):
+        return x
+    pixels = torch.empty_like(x, memory_format=torch.channels_last)
+    for planes, into in zip(x.flatten(2).numpy(), pixels.flatten(2).mT.numpy(), strict=True):
+        cv2.transpose(planes, into)  # in a third of PyTorch's time
+    return pixels
 
 
 def empty(*shape: int) -> Tensor:
@@ -52,10 +58,17 @@ def empty(*shape: int) -> Tensor:
         return torch.from_numpy(np.empty(shape, np.float32))
 
 
-def mix(weight: Tensor, bias: Tensor, x: Tensor) -> Tensor:
+@cache
+def _keep_freed_memory() -> None:
+    """glibc unmaps what is freed, unless it has seen a larger block freed; it heeds blocks of up to 32 MiB."""
+    np.empty(31 << 20, np.uint8)
+
+
+def mix(weight: Tensor, bias: Tensor | None, x: Tensor) -> Tensor:
     """A 1x1 convolution as one matrix product. It reads either layout, and writes whole planes."""
-    weights = weight.flatten(1).expand(len(x), -1, -1)
-    return torch.baddbmm(bias[:, None], weights, x.flatten(2)).unflatten(2, x.shape[2:])
+    factors = weight.flatten(1).expand(len(x), -1, -1), x.flatten(2)  # `@` would copy `x` to fold its batch axis
+    product = torch.bmm(*factors) if bias is None else torch.baddbmm(bias[:, None], *factors)
+    return product.unflatten(2, x.shape[2:])
 
 
 @cache
@@ -113,6 +126,7 @@ def in_bands(work: Callable[..., Tensor], *inputs: Tensor, margin: int = 0, mult
     height, width = first.shape[2:]
     if len(bands := spans(height, max(BAND_PIXELS // width, 28 * margin), multiple)) == 1:
         return work(*inputs)
+    _keep_freed_memory()
     whole: list[Tensor] = []
 
     def fill(rows: slice) -> None:

@@ -87,8 +87,9 @@ def settle_real_bins(spectrum: Tensor, width: int) -> None:
 def to_polar(spectrum: Tensor) -> tuple[Tensor, Tensor]:
     """Amplitude and phase, for inference on a CPU. OpenCV takes a sixth of PyTorch's time, and errs by 2e-4 radians."""
     amplitude, phase = torch.empty(2, *spectrum.shape)
+    real, imaginary = cv2.split(torch.view_as_real(spectrum).reshape(1, -1, 2).numpy())
     # OpenCV's angles run from 0 to 2π, so measure from the negative axis.
-    cv2.cartToPolar(_row(-spectrum.real), _row(spectrum.imag.contiguous()), _row(amplitude), _row(phase))
+    cv2.cartToPolar(np.negative(real, real), imaginary, _row(amplitude), _row(phase))
     return amplitude, phase.neg_().add_(torch.pi)
 
 

@@ -1,6 +1,5 @@
 """FourLLIE (Wang, Wu and Jin 2023): relight by scaling the amplitude, then restore detail guided by an SNR map."""
 
-from contextlib import nullcontext
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -10,7 +9,7 @@ from torch import Tensor, nn
 
 from midtone.networks import cpu
 from midtone.networks.blocks import Residual, Width, conv, mirror
-from midtone.networks.fourllie_blocks import SLOPE, DualBlock, FourierBlock, FourierBranch, PatchTransformer
+from midtone.networks.fourllie_blocks import SLOPE, DualBlock, FourierBlock, PatchTransformer
 
 
 class FourLLIESettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -33,7 +32,7 @@ class FourLLIESettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     skips: bool = False
     """Stage 2 has three skips from encoder to decoder, and its result is added to the input."""
     released_rounding: bool = False
-    """Repeat the release's arithmetic step for step, although its rounding errors then decide some phases."""
+    """Has no effect; cards that name it still load."""
 
     def __post_init__(self) -> None:
         if not (self.frequency_stage or self.spatial_stage):
@@ -160,15 +159,10 @@ class FourLLIE(nn.Module):
         super().__init__()
         self.frequency = FrequencyStage(settings) if settings.frequency_stage else None
         self.spatial = SpatialStage(settings) if settings.spatial_stage else None
-        self.arithmetic = cpu.plainly if settings.released_rounding else nullcontext
-        for module in self.modules():
-            if isinstance(module, FourierBranch):
-                module.settled = not settings.released_rounding
 
     def stages(self, image: Tensor) -> Stages:
-        with self.arithmetic():
-            relit, amplitude, gain = self.frequency(image) if self.frequency else (image, None, None)
-            output, snr = self.spatial(relit, image) if self.spatial else (relit, None)
+        relit, amplitude, gain = self.frequency(image) if self.frequency else (image, None, None)
+        output, snr = self.spatial(relit, image) if self.spatial else (relit, None)
         return Stages(output, relit, amplitude, gain, snr)
 
     def forward(self, image: Tensor) -> Tensor:

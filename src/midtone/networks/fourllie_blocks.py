@@ -28,7 +28,6 @@ class FourierBranch(nn.Module):
     def __init__(self, width: int, released: bool) -> None:
         super().__init__()
         self.enter = conv(width, width, 1) if released else nn.Identity()
-        self.settled = True
         self.norm = "backward" if released else "ortho"
         self.amplitude, self.phase = (
             nn.Sequential(conv(width, width, 1), _activation(), conv(width, width, 1)) for _ in range(2)
@@ -39,8 +38,7 @@ class FourierBranch(nn.Module):
             return self.infer(x)
         with torch.autocast(x.device.type, enabled=False):
             spectrum = torch.fft.rfft2(self.enter(x.float()), norm=self.norm)
-            if self.settled:
-                fourier.settle_real_bins(spectrum, x.shape[-1])
+            fourier.settle_real_bins(spectrum, x.shape[-1])
             amplitude, phase = self.amplitude(spectrum.abs()), self.phase(spectrum.angle())
             spectrum = torch.complex(amplitude * phase.cos(), amplitude * phase.sin())
             return torch.fft.irfft2(spectrum, s=x.shape[-2:], norm=self.norm)
@@ -56,14 +54,14 @@ class FourierBranch(nn.Module):
         def edit(rows: slice) -> None:
             part = spectrum[:, :, rows]
             if isinstance(self.enter, nn.Conv2d):  # it commutes with the FFT, and its bias moves only the mean
-                mixed = self.enter.weight.flatten(1) @ torch.view_as_real(part).flatten(2)
+                mixed = cpu.mix(self.enter.weight, None, torch.view_as_real(part))
                 if not rows.start:
-                    mixed[..., 0] += height * width * self.enter.get_parameter("bias")
-                part = torch.view_as_complex(mixed.view(*part.shape, 2))
+                    mixed[..., 0, 0, 0] += height * width * self.enter.get_parameter("bias")
+                part = torch.view_as_complex(mixed)
             amplitude, phase = fourier.to_polar(part)
             real, imaginary = fourier.from_polar(self.amplitude(amplitude), self.phase(phase))
             if narrow is not None:
-                real, imaginary = ((narrow @ x.flatten(2)).unflatten(2, x.shape[2:]) for x in (real, imaginary))
+                real, imaginary = cpu.mix(narrow, None, real), cpu.mix(narrow, None, imaginary)
             torch.complex(real, imaginary, out=edited[:, :, rows])
 
         cpu.for_each(edit, cpu.spans(height, _VALUES_AT_ONCE // spectrum[:, :, 0].numel()))
