@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from midtone.errors import MissingExtraError
 
-_PACKAGES = {"torch": ("torch", "safetensors", "onnxscript"), "jxl": ("pillow_jxl",)}
+_PACKAGES = {"torch": ("torch", "safetensors", "onnxscript", "accelerate"), "jxl": ("pillow_jxl",)}
 
 
 def require(extra: str, purpose: str) -> None:

@@ -31,8 +31,6 @@ class FourLLIESettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Stage 2 reads the input beside stage 1's result."""
     skips: bool = False
     """Stage 2 has three skips from encoder to decoder, and its result is added to the input."""
-    released_rounding: bool = False
-    """Has no effect; cards that name it still load."""
 
     def __post_init__(self) -> None:
         if not (self.frequency_stage or self.spatial_stage):

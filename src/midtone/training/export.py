@@ -19,8 +19,10 @@ from midtone.pixels.thumbnails import THUMBNAIL
 
 
 class _Curves(nn.Module):
-    def forward(self, image: Tensor, curves: Tensor, matrix: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-        return relight(image, curves, matrix, rows, columns)
+    def forward(
+        self, image: Tensor, curves: Tensor, colour: Tensor, knees: Tensor, rows: Tensor, columns: Tensor
+    ) -> Tensor:
+        return relight(image, curves, colour, knees, rows, columns)
 
 
 def _write_onnx(module: nn.Module, example: tuple[Tensor, ...], shapes: Any, path: Path) -> None:
@@ -42,10 +44,10 @@ def _export_swift(swift: Swift, folder: Path) -> None:
     place = (centres(64, 64, tile), centres(96, 96, tile))
     height, width = Dim("height"), Dim("width")
     _write_onnx(swift.tone, (thumbnail,), None, folder / runtime.TONE)
-    shapes: tuple[Any, ...] = ({2: height, 3: width}, None, None, {1: height}, {1: width})
-    _write_onnx(_Curves(), (tile, grids.curves, grids.matrix, *place), shapes, folder / runtime.CURVES)
-    shapes = ({2: 8 * height, 3: 8 * width}, None, {1: 8 * height}, {1: 8 * width})
-    _write_onnx(swift.detail, (tile, grids.guide, *place), shapes, folder / runtime.DETAIL)
+    shapes: tuple[Any, ...] = ({2: height, 3: width}, None, None, None, {1: height}, {1: width})
+    _write_onnx(_Curves(), (tile, grids.curves, grids.colour, grids.knees, *place), shapes, folder / runtime.CURVES)
+    shapes = ({2: 8 * height, 3: 8 * width}, None, None, {1: 8 * height}, {1: 8 * width})
+    _write_onnx(swift.detail, (tile, grids.curves, grids.knees, *place), shapes, folder / runtime.DETAIL)
 
 
 def export(module: nn.Module, card: Card, folder: Path, overwrite: bool = False) -> None:

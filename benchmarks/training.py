@@ -1,0 +1,51 @@
+"""Times a training step of each recipe, and the share of it that goes into drawing and spoiling its batch."""
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import torch
+from measure import print_table, time_calls
+
+from midtone.networks.registry import build
+from midtone.training.bank import load_bank
+from midtone.training.batches import Sampler
+from midtone.training.corpus import find_scenes
+from midtone.training.learner import Learner
+from midtone.training.objectives import objective_for
+from midtone.training.recipe import read_recipe
+
+
+def row(name: str, data: Path, runs: int, scratch: Path) -> list[str]:
+    recipe, cuda = read_recipe(name), torch.cuda.is_available()
+    device = torch.device("cuda" if cuda else "cpu")
+    bank = load_bank(*find_scenes(data, {}), recipe.data, scratch, device, lambda done: None)
+    network, draw = (
+        build(recipe.network, recipe.settings).to(device),
+        partial(Sampler(bank, recipe.data).draw, bank.training),
+    )
+    learner = Learner(network, objective_for(network, recipe, cuda).to(device), draw, recipe.optimiser, graphed=cuda)
+    finish = torch.cuda.synchronize if cuda else lambda: None
+    for done in range(5 * cuda):  # until the graph is captured
+        learner.step(done, 1e-4)
+    calls = {"step": lambda: (learner.step(0, 1e-4), finish()), "draw": lambda: (draw(), finish())}
+    step, drawing = time_calls(calls, runs).values()
+    return [name, f"{1000 * step:.0f}", f"{1000 * drawing:.0f}", f"{drawing / step:.0%}"]
+
+
+def rows(names: list[str], data: Path, runs: int) -> Iterator[list[str]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        yield from (row(name, data, runs, Path(scratch)) for name in names)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="good photos, which are the dearest to draw, or pairs")
+    parser.add_argument(
+        "--recipes", nargs="+", default=["swift", "swift-tone", "swift-detail", "hdfformer", "fourllie"]
+    )
+    parser.add_argument("--runs", type=int, default=3)
+    given = parser.parse_args()
+    print_table(["Recipe", "Step, ms", "Its batch, ms", "Share"], rows(given.recipes, given.data, given.runs))
