@@ -18,7 +18,11 @@ def describe(parser: ArgumentParser) -> None:
     add("--baseline", action="store_true", help="also score the untouched input")
     metrics = "any of psnr, ssim, lpips, niqe, mef-ssim and weighted-ssim, joined by commas; by default, what fits DATA"
     add("--metrics", action="append", default=[], metavar="NAMES", help=metrics)
-    add("--task", metavar="NAME", help="fix, or fuse for brackets; by default, what fits DATA")
+    add(
+        "--task",
+        metavar="NAME",
+        help="fix; trust, for the faults that matter unattended; or fuse, for brackets; by default, what fits DATA",
+    )
     add("--split", choices=("test", "train"), default="test", help="where DATA has both; default test")
     add("--against-input", action="store_true", help="for good photos: compare each result with its own input")
     add("--gt-mean", action="store_true", help="scale each result to its reference's brightness, which flatters it")

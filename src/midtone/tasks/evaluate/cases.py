@@ -10,6 +10,7 @@ import numpy as np
 from midtone.datasets.contents import DataSet, Pair
 from midtone.errors import UsageError
 from midtone.models.interface import Model
+from midtone.tasks.evaluate.trials import TRIALS
 from midtone.tasks.fix_array import fix
 
 
@@ -31,6 +32,8 @@ class Task:
     cases: Callable[[DataSet], list[Case]]
     answer: Callable[[Model, Sequence[np.ndarray]], np.ndarray] | None
     """None if only finished results can be scored."""
+    metrics: tuple[str, ...] = ()
+    """The usual ones, if they are not the data's."""
 
 
 def _fix_cases(dataset: DataSet) -> list[Case]:
@@ -54,7 +57,12 @@ def _fuse_cases(dataset: DataSet) -> list[Case]:
     ]
 
 
+def _fix(model: Model, sources: Sequence[np.ndarray]) -> np.ndarray:
+    return fix(sources[0], model=model)
+
+
 TASKS = {
-    "fix": Task(_fix_cases, lambda model, sources: fix(sources[0], model=model)),
+    "fix": Task(_fix_cases, _fix),
+    "trust": Task(_fix_cases, _fix, tuple(TRIALS)),
     "fuse": Task(_fuse_cases, None),
 }

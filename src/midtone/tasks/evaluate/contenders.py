@@ -26,6 +26,8 @@ class Contender:
     name: str
     answer: Callable[[Case, Sequence[np.ndarray]], np.ndarray]
     """From a case and its decoded sources."""
+    repeatable: bool = True
+    """It answers for other sources than the case's own."""
 
 
 UNTOUCHED = Contender("input", lambda case, sources: sources[0])
@@ -66,7 +68,7 @@ def _result_files(folder: Path, cases: Sequence[Case]) -> dict[str, Path]:
 def from_results(folder: Path, cases: Sequence[Case]) -> Contender:
     files = _result_files(folder, cases)
     check(DataSet("results", tuple(Pair(files[case.name], {"": case.sources[0]}, case.name) for case in cases)))
-    return Contender(str(folder), lambda case, sources: read_rgb(files[case.name]))
+    return Contender(str(folder), lambda case, sources: read_rgb(files[case.name]), repeatable=False)
 
 
 def told_apart(contenders: Sequence[Contender]) -> list[Contender]:

@@ -15,14 +15,16 @@ from midtone.metrics.fidelity import psnr, ssim
 from midtone.metrics.fusion import mef_ssim, weighted_ssim
 from midtone.metrics.niqe import PARAMETERS, Pristine, niqe
 from midtone.tasks.evaluate.cases import Case
+from midtone.tasks.evaluate.trials import TRIALS
 
-Formula = Callable[[np.ndarray, Any], float]
+Formula = Callable[[np.ndarray, Any], float | None]
 """From a result and whatever its metric compares it with."""
 
 
 class Against(Enum):
     REFERENCE = "a reference for each picture; --against-input compares each photo with itself"
     BRACKET = "brackets, and their fused pictures in --results"
+    INPUT = "single photos"
     NOTHING = ""
 
 
@@ -48,8 +50,8 @@ class Metric:
     lower_is_better: bool = False
     decimals: int = 4
 
-    def show(self, value: float) -> str:
-        return f"{value:.{self.decimals}f}"
+    def show(self, value: float | None) -> str:
+        return "-" if value is None else f"{value:.{self.decimals}f}"
 
 
 def _load_lpips(options: MetricOptions, announce: Announce) -> Formula:
@@ -64,6 +66,11 @@ def _load_niqe(options: MetricOptions, announce: Announce) -> Formula:
     return lambda result, _: niqe(result, pristine)
 
 
+def _trial(name: str) -> Metric:
+    label, formula = TRIALS[name]
+    return Metric(name, label, Against.INPUT, lambda *_: lambda result, trial: formula(trial), name != "face-lift", 1)
+
+
 METRICS = {
     metric.name: metric
     for metric in (
@@ -73,6 +80,7 @@ METRICS = {
         Metric("niqe", "NIQE", Against.NOTHING, _load_niqe, lower_is_better=True, decimals=3),
         Metric("mef-ssim", "MEF-SSIM", Against.BRACKET, lambda *_: mef_ssim),
         Metric("weighted-ssim", "weighted SSIM", Against.BRACKET, lambda *_: weighted_ssim),
+        *map(_trial, TRIALS),
     )
 }
 
@@ -96,6 +104,7 @@ def choose_metrics(asked: Sequence[Metric], cases: Sequence[Case], options: Metr
     offered = {
         Against.BRACKET: all(len(case.sources) > 1 for case in cases),
         Against.REFERENCE: all(case.references for case in cases),
+        Against.INPUT: all(len(case.sources) == 1 for case in cases),
         Against.NOTHING: True,
     }
     usual = [metric for metric in parse_metrics("mef-ssim psnr ssim") if offered[metric.against]]

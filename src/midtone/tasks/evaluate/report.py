@@ -1,5 +1,6 @@
 """Writes an HTML page that shows each picture with its results and scores, the worst first."""
 
+import math
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
@@ -55,7 +56,9 @@ class Report:
 
     def _section(self, evaluation: Evaluation, images: Sequence[ImageScore]) -> str:
         captions = {
-            scores.name: " · ".join(f"{each.label} {each.show(image.values[each.name])}" for each in evaluation.metrics)
+            scores.name: " · ".join(
+                f"{each.label} {each.show(image.values.get(each.name))}" for each in evaluation.metrics
+            )
             for scores, image in zip(evaluation.scores, images, strict=True)
         }
         figures = (
@@ -67,7 +70,8 @@ class Report:
     def write(self, evaluation: Evaluation) -> None:
         metric, title = evaluation.metrics[0], escape(f"Scores on {evaluation.data}")
         rows = list(zip(*(scores.images for scores in evaluation.scores), strict=True))
-        rows.sort(key=lambda images: images[0].values[metric.name], reverse=metric.lower_is_better)
+        sign = -1 if metric.lower_is_better else 1
+        rows.sort(key=lambda images: sign * images[0].values.get(metric.name, sign * math.inf))
         notes = [
             f"{evaluation.layout}: {len(rows):,} scored. Worst first, by {evaluation.scores[0].name}'s {metric.label}."
         ]

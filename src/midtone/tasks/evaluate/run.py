@@ -107,7 +107,7 @@ def evaluate(
     asked, dataset = parse_metrics(metrics), find(Path(data), split)
     chosen_task = _task(task, dataset, asked)
     cases = _against_input(chosen_task.cases(dataset)) if against_input else chosen_task.cases(dataset)
-    chosen = choose_metrics(asked, cases, options)
+    chosen = choose_metrics(asked or parse_metrics(chosen_task.metrics), cases, options)
     check(dataset)
     contenders = _contenders(_several(model), _several(results), baseline, chosen_task, cases)
     with ExitStack() as outputs:  # opened first, so that a bad destination costs no run

@@ -6,15 +6,16 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from midtone.tasks.evaluate.measures import Metric, MetricOptions
+from midtone.tasks.evaluate.measures import METRICS, Against, Metric, MetricOptions
 
 Values = dict[str, float]
-"""By the metric's name."""
+"""By the metric's name. A metric that found nothing to measure is missing."""
 
 
 def mean_of(rows: Iterable[Values]) -> Values:
     rows = list(rows)
-    return {name: fmean(row[name] for row in rows) for name in rows[0]}
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: fmean(row[name] for row in rows if name in row) for name in names}
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,15 @@ class Scores:
         return mean_of(image.values for image in self.images)
 
     @property
+    def worst(self) -> Values:
+        """Of the trials, in which one bad photo matters more than the mean."""
+        trials = [METRICS[name] for name in self.mean if METRICS[name].against is Against.INPUT]
+        found = {
+            each: [image.values[each.name] for image in self.images if each.name in image.values] for each in trials
+        }
+        return {each.name: (max if each.lower_is_better else min)(values) for each, values in found.items()}
+
+    @property
     def groups(self) -> dict[str, Values]:
         names = dict.fromkeys(image.group for image in self.images if image.group)
         return {name: mean_of(image.values for image in self.images if image.group == name) for name in names}
@@ -53,7 +63,7 @@ class Scores:
         return {name: mean_of(each.experts[name] for each in self.images if name in each.experts) for name in names}
 
     def as_json(self) -> dict[str, Any]:
-        parts = {"groups": self.groups, "experts": self.experts}
+        parts = {"worst": self.worst, "groups": self.groups, "experts": self.experts}
         images = [image.as_json() for image in self.images]
         return {"mean": self.mean, **{key: part for key, part in parts.items() if part}, "images": images}
 

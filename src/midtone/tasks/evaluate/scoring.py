@@ -13,6 +13,7 @@ from midtone.tasks.evaluate.contenders import UNTOUCHED, Contender
 from midtone.tasks.evaluate.measures import Against, Formula, Metric
 from midtone.tasks.evaluate.report import Report
 from midtone.tasks.evaluate.scores import ImageScore, Values, mean_of
+from midtone.tasks.evaluate.trials import Trial
 
 
 @dataclass(frozen=True)
@@ -22,19 +23,27 @@ class Scorer:
     gt_mean: bool
     report: Report | None
 
+    def _measure(self, against: Against, result: np.ndarray, other: object) -> Values:
+        values = {metric.name: formula(result, other) for metric, formula in self.formulas if metric.against is against}
+        return {name: value for name, value in values.items() if value is not None}
+
     def _compare(self, result: np.ndarray, reference: np.ndarray) -> Values:
-        result = match_mean(result, reference) if self.gt_mean else result
-        chosen = ((metric, formula) for metric, formula in self.formulas if metric.against is Against.REFERENCE)
-        return {metric.name: formula(result, reference) for metric, formula in chosen}
+        return self._measure(Against.REFERENCE, match_mean(result, reference) if self.gt_mean else result, reference)
 
     def _judge(
-        self, case: Case, result: np.ndarray, sources: Sequence[np.ndarray], references: dict[str, np.ndarray]
+        self,
+        case: Case,
+        contender: Contender,
+        result: np.ndarray,
+        sources: Sequence[np.ndarray],
+        references: dict[str, np.ndarray],
     ) -> ImageScore:
-        chosen = ((metric, formula) for metric, formula in self.formulas if metric.against is not Against.REFERENCE)
-        alone = {metric.name: formula(result, sources) for metric, formula in chosen}
+        again = (lambda photo: contender.answer(case, [photo])) if contender.repeatable else None
+        alone = self._measure(Against.INPUT, result, Trial(sources[0], result, again))
+        alone |= self._measure(Against.BRACKET, result, sources) | self._measure(Against.NOTHING, result, None)
         experts = {expert: self._compare(result, reference) | alone for expert, reference in references.items()}
         values = mean_of(experts.values()) if experts else alone
-        in_order = {metric.name: values[metric.name] for metric, _ in self.formulas}
+        in_order = {metric.name: values[metric.name] for metric, _ in self.formulas if metric.name in values}
         return ImageScore(case.name, case.group, in_order, experts if len(experts) > 1 else {})
 
     def score(self, case: Case) -> list[ImageScore]:
@@ -42,7 +51,7 @@ class Scorer:
         sources = [read_rgb(path) for path in case.sources]
         references = {expert: read_rgb(path) for expert, path in case.references.items()}
         results = [(each, each.answer(case, sources)) for each in self.contenders]
-        scores = [self._judge(case, result, sources, references) for _, result in results]
+        scores = [self._judge(case, each, result, sources, references) for each, result in results]
         if self.report:
             ends = [("first frame", sources[0]), ("last frame", sources[-1])]
             shown = ends if len(sources) > 1 else [(UNTOUCHED.name, sources[0])]

@@ -13,8 +13,9 @@ def summary(evaluation: Evaluation) -> list[list[str]]:
     rows = [["Model", "Pictures", *(metric.label for metric in evaluation.metrics)]]
     for scores in evaluation.scores:
         parts = {**scores.groups, **{f"expert {name.upper()}": values for name, values in scores.experts.items()}}
-        for part, values in [*parts.items(), ("average" if parts else "all", scores.mean)]:
-            rows.append([scores.name, part, *(metric.show(values[metric.name]) for metric in evaluation.metrics)])
+        parts["average" if parts or scores.worst else "all"] = scores.mean
+        for part, values in (parts | ({"worst": scores.worst} if scores.worst else {})).items():
+            rows.append([scores.name, part, *(metric.show(values.get(metric.name)) for metric in evaluation.metrics)])
     return rows
 
 
@@ -32,5 +33,6 @@ def as_csv(evaluation: Evaluation) -> bytes:
         for image in scores.images:
             for expert, values in (image.experts or {"": image.values}).items():
                 names = map(_inert, (scores.name, image.name, image.group, expert))
-                writer.writerow([*names, *(f"{values[metric.name]:.6f}" for metric in evaluation.metrics)])
+                figures = (f"{values[each.name]:.6f}" if each.name in values else "" for each in evaluation.metrics)
+                writer.writerow([*names, *figures])
     return text.getvalue().encode(errors="backslashreplace")
