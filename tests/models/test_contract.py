@@ -20,7 +20,7 @@ def test_a_dark_photo_comes_closer_to_the_good_one(model):
 
 
 def test_fix_gives_what_the_module_gives(model):
-    pixels = dark(step=3)
+    pixels = dark()  # with no face, page or band for Swift's guards to act on
     expected = midtone.load_module(model)(torch.from_numpy(to_planes(pixels))[None])[0].detach().clamp(0, 1)
     assert gap(midtone.fix(pixels, model=model), 255 * expected.permute(1, 2, 0).numpy()).max() < 1
 

@@ -40,7 +40,7 @@ def cells(name, subject):
 class LeftToRight(Model):
     """Adds no light at the left edge, and two stops at the right."""
 
-    def look(self, thumbnails):
+    def look(self, surveys):
         return self
 
     def render(self, planes, rows, columns, strength, denoise):

@@ -34,6 +34,8 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     settings: dict[str, Any] = {}
     max_megapixels: float | None = None
     """For a network that needs the whole picture at once."""
+    guarded: bool = True
+    """Swift exposes for faces, and leaves screenshots and scans alone."""
     training: Training = Training()
     scores: dict[str, dict[str, float]] = {}
 
@@ -66,7 +68,7 @@ def _checkpoint_card(path: Path) -> Card:
         name=path.stem,
         summary=f"FourLLIE as released, from {path.name}",
         network="fourllie",
-        settings={"released_blocks": True, "second_input": True, "skips": True, "released_rounding": True},
+        settings={"released_blocks": True, "second_input": True, "skips": True},
         training=Training(notes="A checkpoint does not record its training data or their terms."),
     )
 

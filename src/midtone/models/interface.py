@@ -8,6 +8,7 @@ import numpy as np
 
 from midtone.models.card import Card
 from midtone.pixels.ranges import Planes
+from midtone.pixels.survey import Survey
 
 
 class Look(Protocol):
@@ -25,7 +26,7 @@ class Model(ABC):
         self.card = card
 
     @abstractmethod
-    def look(self, thumbnails: Sequence[Planes]) -> Look:
+    def look(self, surveys: Sequence[Survey]) -> Look:
         """Decide one look for a picture, or for several frames that must match."""
 
 

@@ -1,19 +1,28 @@
 """Swift from its three ONNX files, without PyTorch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from midtone import limits
 from midtone.models.card import Card
+from midtone.models.faces import find_faces
 from midtone.models.interface import Model
 from midtone.models.onnx_graph import Graph
-from midtone.pixels.ranges import Planes
+from midtone.models.portraits import Portrait, fill_light, restraint, shade
+from midtone.pixels.bands import smooth_steps
+from midtone.pixels.graphics import graphic_share
+from midtone.pixels.ranges import Planes, smoothstep
+from midtone.pixels.survey import Survey
 from midtone.pixels.tiles import ALIGNMENT
 from midtone.pixels.workers import strips
 
 TONE, CURVES, DETAIL = "tone.onnx", "curves.onnx", "detail.onnx"
+
+_DECIDED = ("curves", "colour", "knees", "noise")
+_MURK = 4  # its place in `colour`
 
 
 class SwiftModel(Model):
@@ -24,32 +33,62 @@ class SwiftModel(Model):
         self.tone = Graph(folder / TONE, optimise=False)
         self.curves, self.detail = Graph(folder / CURVES), Graph(folder / DETAIL)
 
-    def look(self, thumbnails: Sequence[Planes]) -> "SwiftLook":
-        curves, guide, matrix = (np.mean(parts, axis=0) for parts in zip(*map(self.tone, thumbnails), strict=True))
-        return SwiftLook(self, curves, guide, matrix)
+    def _look(self, seen: Survey) -> "SwiftLook":
+        curves, colour, knees, noise = self.tone(seen.thumbnail)
+        look = SwiftLook(self, curves, colour, knees, noise.item())
+        if not self.card.guarded:
+            return look
+        if (graphic := graphic_share(seen.sample)) == 1:
+            return look.scaled(0)
+        portraits = [Portrait.of(face, seen.sample) for face in find_faces(seen.sample, seen.aspect)]
+        held = look.scaled(restraint(portraits, lambda each, share: look.render(*each[1:], share, 0)))
+
+        def relit(portrait: Portrait, curves: Planes) -> Planes:
+            return replace(held, curves=curves).render(*portrait[1:], 1, 0)
+
+        curves = fill_light(portraits, shade(portraits, held.curves, relit), relit)
+        lifted = smoothstep(float((curves - held.curves).max()), 0, 0.6)
+        colour = held.colour.copy()
+        colour[_MURK] = colour[_MURK].clip(min=lifted * limits.MURK)
+        return replace(held, curves=curves, colour=colour, noise=max(held.noise, lifted)).scaled(1 - graphic)
+
+    def look(self, surveys: Sequence[Survey]) -> "SwiftLook":
+        looks = [self._look(seen) for seen in surveys]
+        curves, colour, knees, noise = (np.mean([vars(look)[name] for look in looks], axis=0) for name in _DECIDED)
+        banded = max(seen.banded for seen in surveys) * self.card.guarded
+        return SwiftLook(self, curves, colour, knees, float(noise), banded)
 
 
 @dataclass(frozen=True, eq=False)
 class SwiftLook:
+    """All but `banded` are the fields of `networks.tone.Grids`."""
+
     model: SwiftModel
     curves: Planes
-    guide: Planes
-    matrix: Planes
+    colour: Planes
+    knees: Planes
+    noise: float
+    banded: float = 0.0
+
+    def scaled(self, share: float) -> "SwiftLook":
+        return replace(self, curves=share * self.curves, colour=share * self.colour, noise=share * self.noise)
 
     def render(self, planes: Planes, rows: Planes, columns: Planes, strength: float, denoise: float) -> Planes:
-        _, height, width = planes.shape
+        look, (_, height, width) = self.scaled(strength), planes.shape
+        amount = denoise * min(look.noise, 1)  # more than all of the residual would be noise again
+        if amount and look.banded:
+            planes = smooth_steps(planes, amount * look.banded)
         below, right = -height % ALIGNMENT, -width % ALIGNMENT
-        identity = np.eye(3, dtype=np.float32)
-        curves, matrix = strength * self.curves, identity + strength * (self.matrix - identity)
         toned = np.empty((3, height + below, width + right), np.float32)
-        for strip in strips(height, width, 1 << 16):  # the sampled curves are 17 planes, which then stay in the cache
-            [toned[:, strip, :width]] = self.model.curves(planes[:, strip], curves, matrix, rows[strip], columns)
-        if denoise:
+        for strip in strips(height, width, 1 << 15):  # small enough for the curves' planes to stay in the cache
+            inputs = planes[:, strip], look.curves, look.colour, look.knees, rows[strip], columns
+            [toned[:, strip, :width]] = self.model.curves(*inputs)
+        if amount:
             toned[:, :height, width:] = toned[:, :height, width - 1 : width]
             toned[:, height:] = toned[:, height - 1 : height]
             rows, columns = np.pad(rows, (0, below), "edge"), np.pad(columns, (0, right), "edge")
-            [residual] = self.model.detail(toned, self.guide, rows, columns)
-            if strength * denoise != 1:
-                residual *= strength * denoise
+            [residual] = self.model.detail(toned, look.curves, look.knees, rows, columns)
+            if amount != 1:
+                residual *= amount
             toned += residual
         return toned[:, :height, :width]

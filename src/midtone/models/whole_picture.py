@@ -10,6 +10,7 @@ from midtone.errors import SourceError
 from midtone.models.interface import Look, Model
 from midtone.models.modules import read_module
 from midtone.pixels.ranges import Planes
+from midtone.pixels.survey import Survey
 
 
 class WholePictureModel(Model):
@@ -17,7 +18,7 @@ class WholePictureModel(Model):
         card, self.module = read_module(path)
         super().__init__(card)
 
-    def look(self, thumbnails: Sequence[Planes]) -> Look:
+    def look(self, surveys: Sequence[Survey]) -> Look:
         """Nothing can be decided before the picture itself is seen."""
         return self
 

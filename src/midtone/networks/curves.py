@@ -1,10 +1,25 @@
-"""Swift's second step: relight each pixel from a small grid of curves."""
+"""Swift's second step: relight each pixel from a small grid of curves.
+
+A curve moves a value's logit by a log gain, so black stays black and white stays white whatever the gain. The gain
+runs through three knots: the toe at black, the body at the picture's own level, and the top at white. Under a floor it
+fades out, so that what was meant to be black is not lifted into fog.
+"""
 
 import torch
 from torch import Tensor
 
-CURVE = 17
-"""Channels of the grid: for each colour a log gain and four Bézier offsets, then two slopes of the gain."""
+GRID = 16
+
+
+def luma(image: Tensor) -> Tensor:
+    """(B, 1, H, W), by ITU-R BT.601."""
+    red, green, blue = image.split(1, dim=1)
+    return 0.299 * red + 0.587 * green + 0.114 * blue
+
+
+def brightest_channel(image: Tensor) -> Tensor:
+    red, green, blue = image.split(1, dim=1)
+    return red.maximum(green).maximum(blue)
 
 
 def centres(count: int, side: int, like: Tensor) -> Tensor:
@@ -25,19 +40,35 @@ def sample_grids(grids: list[Tensor], rows: Tensor, columns: Tensor) -> list[Ten
     return [down @ grid @ across for grid in grids]
 
 
-def relight(image: Tensor, curves: Tensor, matrix: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    """Gain with a soft shoulder, a cubic contrast curve, then the colour matrix. Zero curves change nothing.
+def _above(peak: Tensor, level: Tensor) -> Tensor:
+    """From 0 at black, through a half at `level`, to 1."""
+    square = peak * peak + 1e-6  # the ONNX exporter drops a much smaller term as zero
+    return square / (square + level * level)
 
-    `image` must lie in 0..1, outside which the shoulder has a pole. `rows` and `columns` place it in the picture.
-    """
-    log_gain, p0, p1, p2, p3, slopes = curves.split(3, dim=1)
-    # The Bézier offsets become powers of z on the grid, where that is free, which halves the work for each pixel.
-    powers = [p0, 1 + 3 * (p1 - p0), 3 * (p0 - 2 * p1 + p2), p3 - p0 + 3 * (p1 - p2)]
-    log_gain, knee, slope, *powers = sample_grids([log_gain, slopes[:, :1], slopes[:, 1:], *powers], rows, columns)
-    # A gain that falls with the brightest channel lifts shadows, and keeps lit subjects and their hue.
-    red, green, blue = image.split(1, dim=1)
-    peak = red.maximum(green).maximum(blue)
-    lifted = (log_gain + (knee / (peak + 0.25) + slope) * peak).exp() * image
-    z = lifted / (1 - image + lifted)
-    curved = powers[0] + z * (powers[1] + z * (powers[2] + z * powers[3]))
-    return (matrix @ curved.flatten(2)).view(image.shape)
+
+def gain_terms(curves: Tensor, knees: Tensor) -> list[Tensor]:
+    """The knots as the factors of `gain`, which are cheaper to work out on the grid than on the pixels."""
+    toe, body, top = curves.split(1, dim=1)
+    return [toe, (body - toe) * (1 + knees[:, :1]), top - body]
+
+
+def gain(terms: list[Tensor], knees: Tensor, peak: Tensor) -> Tensor:
+    """It follows the brightest channel, so that lifting the shadows keeps lit subjects and their hue."""
+    knee, floor = knees.split(1, dim=1)
+    return ((terms[0] + (terms[1] / (peak + knee) + terms[2]) * peak) * _above(peak, floor)).exp()
+
+
+def lift(image: Tensor, gain: Tensor) -> Tensor:
+    """Multiply by `gain` near black, with a shoulder that ends at white. There is a pole outside 0..1."""
+    lifted = gain * image
+    return lifted / (1 - image + lifted)
+
+
+def relight(image: Tensor, curves: Tensor, colour: Tensor, knees: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """Apply `Grids` to an image in 0..1 that lies at `rows` and `columns` of the picture. Zeros change nothing."""
+    tint, (paler, murk, dimmer) = colour[:, :3], colour[:, 3:].split(1, dim=1)
+    peak = brightest_channel(image)
+    lifted = lift(image, gain(sample_grids(gain_terms(curves, knees), rows, columns), knees, peak) * tint.exp())
+    # Near black the ratio between the channels is noise, so colour fades out there.
+    kept = (1 - paler) * (1 - dimmer) * _above(peak, murk)
+    return lifted * kept + luma(lifted) * ((1 - dimmer) - kept)

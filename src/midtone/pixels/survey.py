@@ -6,6 +6,7 @@ import numpy as np
 
 from midtone.errors import SourceError
 from midtone.pixels import thumbnails
+from midtone.pixels.bands import banded_share
 from midtone.pixels.colour import InkSpace
 from midtone.pixels.ranges import Planes, full_scale, smoothstep, to_planes
 from midtone.pixels.raster import Raster, to_model
@@ -20,6 +21,9 @@ class Survey:
     """A reduced copy as the model sees it."""
     thumbnail: Planes
     grey: bool
+    banded: float
+    aspect: float
+    """Its width over its height, which the reduced copies do not keep."""
 
     @property
     def signal(self) -> float:
@@ -58,4 +62,5 @@ def survey(picture: Raster) -> Survey:
     thumbnail = thumbnails.thumbnail(sample, opacity)
     if opacity is not None:
         sample = thumbnails.fill_hidden(sample, opacity).clip(0, 1)
-    return Survey(headroom, sample, thumbnail, _is_grey(picture, thumbnail))
+    grey = _is_grey(picture, thumbnail)
+    return Survey(headroom, sample, thumbnail, grey, banded_share(picture), picture.width / picture.height)

@@ -85,14 +85,13 @@ def _shared_window(frames: Sequence[Raster]) -> Window | None:
 def decide(surveys: Sequence[Survey], model: Model, adjustments: Adjustments) -> Correction:
     """One correction for the surveyed frames of a scene."""
     lit = [each for each in surveys if each.signal] or surveys
-    seen = [each.thumbnail for each in lit[:: -(-len(lit) // _FRAMES_SEEN)]]
     return Correction(
-        look=model.look(seen),
+        look=model.look(lit[:: -(-len(lit) // _FRAMES_SEEN)]),
         adjustments=adjustments,
         strength=adjustments.strength * max(each.signal for each in lit),
         headroom=max(each.headroom for each in lit),
         grey=all(each.grey for each in lit),
-        backdrop=seen[0].mean((1, 2), keepdims=True),
+        backdrop=lit[0].thumbnail.mean((1, 2), keepdims=True),
     )
 
 

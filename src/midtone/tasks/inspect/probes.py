@@ -67,7 +67,7 @@ def probe(model: Model, planes: Planes, strength: float) -> Probe:
     raster = Raster.of(from_planes(planes, np.float32))
     window = picture_window(raster) or np.s_[0:, 0:]
     seen = survey(raster.crop(window))
-    look, strength = model.look([seen.thumbnail]), strength * seen.signal
+    look, strength = model.look([seen]), strength * seen.signal
     gain = np.zeros(planes.shape[1:], np.float32)
     gain[window] = gain_map(look, planes[:, *window], strength)
     grey, curves = luma(planes[:, *window]), []

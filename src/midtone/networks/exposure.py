@@ -1,0 +1,106 @@
+"""Turns a range of brightness into curves that bring a photo there. Nothing here is learned.
+
+A photo inside the range is left exactly as it is, and any other is brought to the range's nearer end. That makes the
+result continuous and rising in the exposure, and makes a second fix a small one, as long as the range holds still.
+"""
+
+from typing import NamedTuple, Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from midtone.networks.curves import brightest_channel, centres, gain, gain_terms, lift, luma, sample_grids
+
+_TOP = 1.0  # the most log gain at white, with which level 249 stays under 254
+_MOST = 4.0  # and anywhere else
+_MOST_LIT = 2.8  # and in a photo with a lit subject, whose deep shadows are mostly noise
+_NIGHT = 3.5  # how much darker, as a logit, the rest may stay in a photo that is nearly all black
+_LIT_BOUND = -0.15  # no photo with a lit subject is lifted beyond this level
+
+
+def ramp(value: Tensor, low: float, high: float) -> Tensor:
+    share = ((value - low) / (high - low)).clamp(0, 1)
+    return share * share * (3 - 2 * share)
+
+
+def _mean(values: Tensor) -> Tensor:
+    return values.mean((2, 3), keepdim=True)
+
+
+class Light(NamedTuple):
+    """How a thumbnail is lit. All are (B, 1, 1, 1)."""
+
+    highlight: Tensor
+    lit: Tensor
+    """1 if something in it is well lit, or is far brighter than the rest; then its black is meant."""
+
+    @classmethod
+    def of(cls, thumbnail: Tensor, keeps_black: bool = True) -> Self:
+        peak = brightest_channel(thumbnail)
+        highlight = peak.flatten(1).topk(4)[0].mean(1).view(-1, 1, 1, 1)
+        contrast = highlight / _mean((peak + 0.002).log()).exp()
+        lit = ramp(highlight, 0.35, 0.65).maximum(ramp(contrast, 8, 16) * ramp(highlight, 0.2, 0.4))
+        return cls(highlight, lit * keeps_black)
+
+    @property
+    def floor(self) -> Tensor:
+        """The level under which nothing is lifted."""
+        return self.lit * (0.016 + 0.022 * self.highlight)
+
+
+def _visible_level(grey: Tensor, weight: Tensor) -> Tensor:
+    mean = (_mean(grey * weight) + 1e-5) / (_mean(weight) + 1e-4)
+    return ((mean + 1e-3) / (1.001 - mean)).log()
+
+
+def _level_above_black(grey: Tensor, peak: Tensor, floor: Tensor) -> Tensor:
+    visible = ramp(peak / (floor + 1e-5), 0.4, 1.6)
+    return _visible_level(grey, visible) + _NIGHT * (1 - _mean(visible)).square()
+
+
+def _unburnt(grey: Tensor, highlight: Tensor) -> Tensor:
+    return 1 - 0.83 * ramp(highlight, 0.8, 0.92) * ramp(grey / (highlight + 1e-3), 0.85, 1.0)
+
+
+def levels(thumbnail: Tensor, light: Light) -> Tensor:
+    """(B, 2, 1, 1): the logit of the mean luma without the black, which cannot rise, and without the burnt white."""
+    grey = luma(thumbnail)
+    above = _level_above_black(grey, brightest_channel(thumbnail), light.floor)
+    return torch.cat([above, _visible_level(grey, _unburnt(grey, light.highlight))], 1)
+
+
+def shortfall(bounds: Tensor, now: Tensor, light: Light) -> Tensor:
+    """How far the levels must move to reach the bounds. Darkening stops short, so a brighter frame keeps its lead."""
+    lowest, highest = bounds.split(1, dim=1)
+    lowest = lowest - light.lit * F.relu(lowest - _LIT_BOUND)
+    return F.relu(lowest - now[:, :1]) - 0.9 * F.relu(now[:, 1:] - highest.maximum(lowest))
+
+
+def _limit(curves: Tensor, lit: Tensor) -> Tensor:
+    """Keep highlights from clipping, the gain within what the signal can bear, and every curve rising."""
+    toe, body, top = curves.clamp(min=-2.5).minimum(_MOST + lit * (_MOST_LIT - _MOST)).split(1, dim=1)
+    top = top.clamp(max=_TOP)
+    body = body.minimum(top + 3)
+    return torch.cat([toe.minimum(body + 1.5), body, top], 1)
+
+
+def reach(thumbnail: Tensor, shape: Tensor, move: Tensor, knees: Tensor, light: Light) -> Tensor:
+    """Scale the curves' shape until they move the thumbnail's level by `move`, by the secant method."""
+    small = F.avg_pool2d(thumbnail, 2)
+    place, planes = (
+        centres(small.shape[-1], small.shape[-1], small),
+        torch.cat([luma(small), brightest_channel(small)], 1),
+    )
+    unburnt = _unburnt(planes[:, :1], light.highlight)
+
+    def level(planes: Tensor) -> Tensor:
+        grey, peak = planes.split(1, dim=1)
+        return torch.where(move > 0, _level_above_black(grey, peak, light.floor), _visible_level(grey, unburnt))
+
+    before, scale = level(planes), torch.full_like(move, 1.3)
+    for _ in range(3):
+        terms = sample_grids(gain_terms(_limit(shape * scale * move, light.lit), knees), place, place)
+        moved = (level(lift(planes, gain(terms, knees, planes[:, 1:]))) - before) * move.sign()
+        scale = (scale * (move.abs() + 1e-3) / (F.relu(moved) + 1e-3)).clamp(0.3, 4.0)
+    return _limit(shape * scale * move, light.lit)

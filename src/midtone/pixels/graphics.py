@@ -1,0 +1,39 @@
+"""Tells screenshots, drawings and scanned pages, which have no exposure to fix, from photos."""
+
+import cv2
+import numpy as np
+
+from midtone.pixels.ranges import Planes, luma, smoothstep
+
+_INK = 40  # levels from its ground at which a mark counts as text or a line
+_NIGHT = 12  # a ground this dark is as likely a night sky
+
+
+def _dominant(ground: np.ndarray, reach: int, count: int) -> list[tuple[int, float]]:
+    """The commonest levels, each with the share of the picture that lies within `reach` of it."""
+    shares, found = np.bincount(ground.ravel(), minlength=256) / ground.size, []
+    for _ in range(count):
+        around = np.convolve(shares, np.ones(2 * reach + 1), "same")
+        level = int(around.argmax())
+        found.append((level, float(around[level])))
+        shares[max(level - reach, 0) : level + reach + 1] = 0
+    return found
+
+
+def graphic_share(srgb: Planes) -> float:
+    """From 0 for a photo to 1 for a picture that is mostly flat grounds, with marks that stand sharply on them."""
+    grey = cv2.convertScaleAbs(luma(srgb), alpha=255)
+    if min(grey.shape) < 32:
+        return 0.0
+    ground = cv2.medianBlur(cv2.medianBlur(grey, 5)[::2, ::2].copy(), 5)
+    marks = cv2.absdiff(grey, cv2.resize(ground, grey.shape[::-1], interpolation=cv2.INTER_NEAREST))
+    ink, faint, clean = (marks > _INK).mean(), ((marks > 1) & (marks <= 8)).mean(), (marks == 0).mean()
+    # A screen's grounds are a few exact levels, and next to nothing on it is faint, as grain and shading are.
+    crisp = ink / (faint + 1e-6)
+    terminal = smoothstep(crisp, 0.6, 1.2) * smoothstep(ink, 0.004, 0.01)
+    flat = sum(share * (1 if level > _NIGHT else terminal) for level, share in _dominant(ground, 0, 4))
+    screen = smoothstep(min(flat, clean), 0.4, 0.55) * smoothstep(ink, 0.0005, 0.002) * smoothstep(crisp, 0.05, 0.15)
+    # Paper has grain and uneven light, but is one light tone under a fair amount of ink.
+    [(level, share)] = _dominant(ground, 10, 1)
+    paper = smoothstep(share, 0.7, 0.82) * smoothstep(level, 150, 180) * smoothstep(ink, 0.004, 0.012)
+    return float(max(screen, paper))
