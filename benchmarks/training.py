@@ -14,7 +14,7 @@ from midtone.training.bank import load_bank
 from midtone.training.batches import Sampler
 from midtone.training.corpus import find_scenes
 from midtone.training.learner import Learner
-from midtone.training.objectives import objective_for
+from midtone.training.loop import objective_for
 from midtone.training.recipe import read_recipe
 
 

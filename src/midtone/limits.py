@@ -15,7 +15,7 @@ TILE_PIXELS = 2_000_000
 MIN_TILE_PIXELS = 250_000
 """A core's share never falls under this, because smaller tiles are mostly margin."""
 
-MURK = 12 / 255
+MURK = 9 / 255
 """In the lifted shadows of a photo with a lit subject, colour is halved at this level: under it, it is mostly noise."""
 
 STRENGTH = (0.0, 1.5)

@@ -55,7 +55,7 @@ def test_a_sky_that_burns_out_gradually_is_not_a_border():
 @given(st.integers(1, 700), st.integers(1, 700))
 def test_the_thumbnail_is_the_area_average_that_the_network_takes(height, width):
     pixels = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
-    expected = torch.nn.functional.adaptive_avg_pool2d(torch.from_numpy(to_planes(pixels)), 64)
+    expected = torch.nn.functional.adaptive_avg_pool2d(torch.from_numpy(to_planes(pixels)), 128)
     assert gap(survey(Raster(pixels)).thumbnail, expected.numpy()).max() < 1e-5
 
 

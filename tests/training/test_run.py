@@ -95,7 +95,7 @@ def test_every_bundled_model_goes_on_without_losing_quality(pairs, tmp_path, mon
     cards = []
     monkeypatch.setattr(run, "export", lambda network, card, folder, overwrite: cards.append(card))
     view = [] if name.startswith("swift") else ["data.view=64", "data.crop=64"]
-    history = train(name, pairs, tmp_path, f"start={name}", *view).history
+    history = train(name, pairs, tmp_path, f"start={name}", "keep=best", *view).history
     assert history[-1].loss < 1.03 * history[0].loss
     best, bundled = section(read_checkpoint(tmp_path)[1], "best"), midtone.load_module(name).state_dict()
     assert max((best[key] - bundled[key]).abs().max() for key in bundled) < 0.01

@@ -36,17 +36,17 @@ class Light(NamedTuple):
     """1 if something in it is well lit, or is far brighter than the rest; then its black is meant."""
 
     @classmethod
-    def of(cls, thumbnail: Tensor, keeps_black: bool = True) -> Self:
+    def of(cls, thumbnail: Tensor) -> Self:
         peak = brightest_channel(thumbnail)
         highlight = peak.flatten(1).topk(4)[0].mean(1).view(-1, 1, 1, 1)
         contrast = highlight / _mean((peak + 0.002).log()).exp()
         lit = ramp(highlight, 0.35, 0.65).maximum(ramp(contrast, 8, 16) * ramp(highlight, 0.2, 0.4))
-        return cls(highlight, lit * keeps_black)
+        return cls(highlight, lit)
 
     @property
     def floor(self) -> Tensor:
         """The level under which nothing is lifted."""
-        return self.lit * (0.016 + 0.022 * self.highlight)
+        return self.lit * (0.008 + 0.01 * self.highlight)
 
 
 def _visible_level(grey: Tensor, weight: Tensor) -> Tensor:

@@ -4,21 +4,27 @@
 be processed in tiles with no seam.
 """
 
+from typing import Literal
+
 import msgspec
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from midtone.networks.blocks import Residual, Width, conv, double_size, pad_to_multiple, zeroed
-from midtone.networks.curves import centres, relight, sample_grids
+from midtone.networks.curves import centres, sample_grids
+from midtone.networks.free_tone import FreeTone
 from midtone.networks.tone import Grids, Tone
 from midtone.pixels.thumbnails import THUMBNAIL
 
+_TONES: dict[str, type[Tone | FreeTone]] = {"steady": Tone, "free": FreeTone}
+
 
 class SwiftSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    tone: Literal["steady", "free"] = "steady"
     tone_width: Width = 48
-    steady: bool = True
-    """Off, `Tone` lifts black too and may tint freely, which suits one data set and not a folder of photos."""
+    mix: Literal[1, 3] = 1
+    """The side of the kernel in `Detail`'s last residual block."""
     widths: tuple[Width, Width, Width] = (16, 32, 64)
     """Of `Detail` at 1/2, 1/4 and 1/8 size."""
     hidden: tuple[Width, Width, Width, Width] = (24, 32, 32, 24)
@@ -32,12 +38,13 @@ class Detail(nn.Module):
         super().__init__()
         half, quarter, eighth = settings.widths
         encode, *bottom, decode = settings.hidden
+        self.steering = _TONES[settings.tone].guide
         self.enter = nn.Conv2d(3, half, 6, stride=2, padding=2)
-        self.down1, self.guide = nn.Conv2d(half, quarter, 2, 2), conv(4, quarter, 1)
+        self.down1, self.guide = nn.Conv2d(half, quarter, 2, 2), conv(_TONES[settings.tone].guides, quarter, 1)
         self.encode, self.down2 = Residual(quarter, encode), nn.Conv2d(quarter, eighth, 2, 2)
         self.bottom = nn.Sequential(*(Residual(eighth, hidden) for hidden in bottom))
         self.up2, self.decode = conv(eighth, quarter, 1), Residual(quarter, decode)
-        self.up1, self.mix = conv(quarter, 4 * half, 1), conv(half, half, 1)
+        self.up1, self.mix = conv(quarter, 4 * half, 1), conv(half, half, settings.mix)
         self.leave = conv(half, 12)
         zeroed(self.leave)
 
@@ -45,9 +52,7 @@ class Detail(nn.Module):
         """Return what to add to `toned`, which lies at `rows` and `columns` of the picture."""
         with torch.autocast(toned.device.type, enabled=False):
             rows, columns = (axis.unflatten(1, (-1, 4)).mean(2) for axis in (rows, columns))
-            [guide] = sample_grids(
-                [torch.cat([curves, knees[:, :1].log().expand_as(curves[:, :1])], 1) / 2], rows, columns
-            )
+            [guide] = sample_grids([self.steering(curves, knees)], rows, columns)
         # The scales at both ends give the layers values near 1. They are on the weights, where they cost nothing.
         half = F.conv2d(toned - 0.5, 4 * self.enter.weight, self.enter.bias, stride=2, padding=2)
         quarter = self.encode(self.down1(F.relu(half)) + self.guide(guide))
@@ -61,12 +66,12 @@ class Detail(nn.Module):
 class Swift(nn.Module):
     def __init__(self, settings: SwiftSettings) -> None:
         super().__init__()
-        self.tone, self.detail = Tone(settings.tone_width, settings.steady), Detail(settings)
+        self.tone, self.detail = _TONES[settings.tone](settings.tone_width), Detail(settings)
 
     def render(self, tile: Tensor, grids: Grids, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
         """A tile at `rows` and `columns` of the picture that gave `grids`: after the curves, and after `Detail`."""
         with torch.autocast(tile.device.type, enabled=False):
-            toned = relight(tile, grids.curves, grids.colour, grids.knees, rows, columns)
+            toned = self.tone.relight(tile, grids.curves, grids.colour, grids.knees, rows, columns)
         return toned, toned + grids.noise * self.detail(toned, grids.curves, grids.knees, rows, columns)
 
     def forward(self, image: Tensor) -> Tensor:

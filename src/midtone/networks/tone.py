@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from midtone.limits import MURK
 from midtone.networks.blocks import ChannelNorm, HDFBlock, Residual, conv, zeroed
-from midtone.networks.curves import GRID, brightest_channel, centres, luma, sample_grids
+from midtone.networks.curves import GRID, brightest_channel, centres, luma, relight, sample_grids
 from midtone.networks.exposure import Light, levels, ramp, reach, shortfall
 
 _RANKS = (2, 10, 30, 60, 100, 200, 300, 400, 512, 620, 720, 820, 900, 960, 990, 1010, 1020)  # among 32x32 values
@@ -55,9 +55,11 @@ def _turn(x: Tensor, k: int, back: bool = False) -> Tensor:
 
 
 class Tone(nn.Module):
-    def __init__(self, width: int, steady: bool) -> None:
+    guides = 4
+    relight = staticmethod(relight)
+
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.steady = steady
         self.stem = nn.Sequential(
             conv(4, 16, stride=2), nn.ReLU(), conv(16, 32, stride=2), nn.ReLU(), conv(32, width, stride=2)
         )
@@ -89,7 +91,7 @@ class Tone(nn.Module):
 
     def judge(self, thumbnail: Tensor, symmetries: int = 1) -> Opinion:
         """With 8 symmetries the opinion is the mean over every turn and mirroring, and so the same for all of them."""
-        light = Light.of(thumbnail, self.steady)
+        light = Light.of(thumbnail)
         now = levels(thumbnail, light)
         scene = thumbnail / (luma(thumbnail).mean((2, 3), keepdim=True) + 1e-4)
         views = torch.cat([(scene + 0.05).log(), luma(scene).clamp(max=6) - 1], 1)
@@ -114,11 +116,11 @@ class Tone(nn.Module):
         up, down = F.relu(opinion.move).tanh(), F.relu(-opinion.move).tanh()
         tint, paler, dimmer = opinion.colour.split((3, 1, 1), dim=1)
         paler = 0.4 * (paler - 1).sigmoid()
-        if self.steady:  # a tint may only take away some of the photo's own cast, and a strong cast is also paled
-            cast = (thumbnail.mean((2, 3), keepdim=True) + 0.004).log()
-            tint = -2 * (tint.mean(1, keepdim=True) - 1).sigmoid() * cast
-            lights = ((thumbnail + 0.004) ** 6).mean((2, 3), keepdim=True).log() / 6  # a warm scene has white lights
-            paler = paler + 0.15 * ramp(lights.amax(1, keepdim=True) - lights.amin(1, keepdim=True), 0.3, 0.8)
+        # A tint may only take away some of the photo's own cast, and a strong cast is also paled.
+        cast = (thumbnail.mean((2, 3), keepdim=True) + 0.004).log()
+        tint = -2 * (tint.mean(1, keepdim=True) - 1).sigmoid() * cast
+        lights = ((thumbnail + 0.004) ** 6).mean((2, 3), keepdim=True).log() / 6  # a warm scene has white lights
+        paler = paler + 0.15 * ramp(lights.amax(1, keepdim=True) - lights.amin(1, keepdim=True), 0.3, 0.8)
         tint = 0.2 * (up + down) * (tint - tint.mean(1, keepdim=True)).tanh()
         murk = MURK * opinion.light.lit * F.relu(2 * opinion.move).tanh()
         return torch.cat([tint, up * paler, murk, 0.07 * down * dimmer.sigmoid()], 1)
@@ -137,4 +139,11 @@ class Tone(nn.Module):
         return Grids(curves, self._colour(thumbnail, opinion), knees, noise)
 
     def forward(self, thumbnail: Tensor) -> Grids:
-        return self.decide(thumbnail, self.judge(thumbnail, 8))
+        """`judge` and `decide` work at half the thumbnail's side."""
+        half = F.avg_pool2d(thumbnail, 2)
+        return self.decide(half, self.judge(half, 8))
+
+    @staticmethod
+    def guide(curves: Tensor, knees: Tensor) -> Tensor:
+        """What `Detail` is told of the gain."""
+        return torch.cat([curves, knees[:, :1].log().expand_as(curves[:, :1])], 1) / 2

@@ -7,7 +7,7 @@ from midtone.pixels.ranges import Planes, to_planes
 from midtone.pixels.raster import Alpha, Raster
 from midtone.pixels.workers import in_parallel, strips
 
-THUMBNAIL = 64
+THUMBNAIL = 128
 """The side of the square that Swift's `Tone` looks at."""
 
 _SAMPLE = 512

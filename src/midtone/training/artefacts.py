@@ -32,7 +32,9 @@ def noise_field(like: Tensor) -> Tensor:
     fine = torch.lerp(white[..., 1:, 1:], (soft[..., 1:] + soft[..., :-1]).mul_(0.4), grain)
     wide = doubled(uniform(like, 0, 0.5) * layer(8) + doubled(uniform(like, 0, 0.3) * layer(16)))
     blotches = doubled(uniform(like, 0.2, 0.9) * layer(4) + wide) + 0.5 * layer(2)
-    blotches = doubled((blotches - 0.85 * luma(blotches)).mul_(chroma * grain))
+    blotches = doubled((blotches - 0.95 * luma(blotches)).mul_(chroma * grain))
+    # A camera smooths away much of the fine grain, and leaves the blotches.
+    fine = fine.mul_(1 - grain * uniform(like, 0, 0.8))
     return blotches.addcmul_(fine[:, 1:], chroma * (1 - 0.6 * grain)).addcmul_(fine[:, :1], 1 - 0.5 * chroma)
 
 

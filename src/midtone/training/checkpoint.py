@@ -34,6 +34,9 @@ class Progress(msgspec.Struct):
 
     @property
     def best(self) -> Check:
+        """The check whose weights are kept."""
+        if self.recipe["keep"] == "last":
+            return self.history[-1]
         return min(self.history, key=lambda check: check.loss)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +14,20 @@ from torch.export import Dim
 from midtone.media.store import commit_folder
 from midtone.models import swift as runtime
 from midtone.models.card import WEIGHTS, Card, write_card
-from midtone.networks.curves import centres, relight
+from midtone.networks.curves import centres
 from midtone.networks.swift import Swift
 from midtone.pixels.thumbnails import THUMBNAIL
 
 
 class _Curves(nn.Module):
+    def __init__(self, relight: Callable[..., Tensor]) -> None:
+        super().__init__()
+        self.relight = relight
+
     def forward(
         self, image: Tensor, curves: Tensor, colour: Tensor, knees: Tensor, rows: Tensor, columns: Tensor
     ) -> Tensor:
-        return relight(image, curves, colour, knees, rows, columns)
+        return self.relight(image, curves, colour, knees, rows, columns)
 
 
 def _write_onnx(module: nn.Module, example: tuple[Tensor, ...], shapes: Any, path: Path) -> None:
@@ -45,7 +50,12 @@ def _export_swift(swift: Swift, folder: Path) -> None:
     height, width = Dim("height"), Dim("width")
     _write_onnx(swift.tone, (thumbnail,), None, folder / runtime.TONE)
     shapes: tuple[Any, ...] = ({2: height, 3: width}, None, None, None, {1: height}, {1: width})
-    _write_onnx(_Curves(), (tile, grids.curves, grids.colour, grids.knees, *place), shapes, folder / runtime.CURVES)
+    _write_onnx(
+        _Curves(swift.tone.relight),
+        (tile, grids.curves, grids.colour, grids.knees, *place),
+        shapes,
+        folder / runtime.CURVES,
+    )
     shapes = ({2: 8 * height, 3: 8 * width}, None, None, {1: 8 * height}, {1: 8 * width})
     _write_onnx(swift.detail, (tile, grids.curves, grids.knees, *place), shapes, folder / runtime.DETAIL)
 

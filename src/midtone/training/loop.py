@@ -12,12 +12,16 @@ import torch
 from accelerate import Accelerator
 from torch import nn
 
+from midtone.networks.fourllie import FourLLIE
+from midtone.networks.hdfformer import HDFformer
+from midtone.networks.swift import Swift
 from midtone.training import monitor
 from midtone.training.batches import Sampler
 from midtone.training.checkpoint import Check, Progress, write_checkpoint
 from midtone.training.learner import Learner
-from midtone.training.objectives import objective_for
+from midtone.training.objectives import Objective, PaperObjective
 from midtone.training.recipe import Recipe
+from midtone.training.swift_objective import SwiftObjective
 
 SAVE_SECONDS = 60.0
 _VALIDATION_PIXELS = 2_000_000
@@ -29,6 +33,13 @@ class Observer:
     bar: Callable[[str, float], AbstractContextManager[Callable[[float], None]]] = lambda label, total: nullcontext(
         lambda amount: None
     )
+
+
+def objective_for(network: nn.Module, recipe: Recipe, half_precision: bool) -> Objective:
+    if isinstance(network, Swift):
+        return SwiftObjective(network, recipe, half_precision)
+    assert isinstance(network, HDFformer | FourLLIE)
+    return PaperObjective(network, recipe, half_precision)
 
 
 class Loop:

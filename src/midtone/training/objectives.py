@@ -1,33 +1,19 @@
-"""What each network is trained to minimise."""
+"""What a network is trained to minimise, and what that is for the papers' networks."""
 
 import sys
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from midtone.errors import UsageError
 from midtone.metrics.backbones import Backbone, fetch_vgg
 from midtone.networks import pyramid
-from midtone.networks.curves import luma, relight
-from midtone.networks.exposure import Light, levels
 from midtone.networks.fourllie import FourLLIE
 from midtone.networks.hdfformer import HDFformer
-from midtone.networks.swift import Swift
-from midtone.networks.tone import Grids, Opinion
-from midtone.pixels.thumbnails import THUMBNAIL
 from midtone.training import losses
-from midtone.training.batches import Batch, Pictures
-from midtone.training.chance import uniform
+from midtone.training.batches import Batch
 from midtone.training.recipe import Recipe
-from midtone.training.synthesis import Camera
-
-_TOLERATED = 0.008  # of mean luma, which is under 1 in L*
-
-
-def _brightness(image: Tensor) -> Tensor:
-    return luma(image).mean((1, 2, 3))
 
 
 class Outcome(NamedTuple):
@@ -112,87 +98,3 @@ class PaperObjective(Objective):
                 features = zip(self.vgg(output), self.vgg(target), strict=True)
                 total = total + weights.perceptual * losses.perceptual(features, weights)
         return Outcome(total, image, output, target)
-
-
-class SwiftObjective(Objective):
-    """`Tone` learns from views and `Detail` from crops. A part whose terms are all 0 is left as it is."""
-
-    terms = ("tone", "restraint", "bounds", "burn", "steadiness", "roughness", "denoise", "fidelity")
-
-    def __init__(self, network: Swift, recipe: Recipe, half_precision: bool) -> None:
-        super().__init__(recipe, half_precision)
-        self.network, self.cleans = network, bool(recipe.loss.denoise or recipe.loss.fidelity)
-        if (
-            recipe.data.view != THUMBNAIL
-            or self.cleans != bool(recipe.data.crop)
-            or not (self.cleans or self.loss.tone)
-        ):
-            raise UsageError(
-                f"swift needs data.view = {THUMBNAIL}, and data.crop exactly if it has denoise or fidelity"
-            )
-        network.tone.requires_grad_(bool(recipe.loss.tone))
-        network.detail.requires_grad_(self.cleans)
-
-    def _judge(self, thumbnail: Tensor) -> Opinion:
-        with self.autocast(thumbnail):
-            return self.network.tone.judge(thumbnail)
-
-    def _steadiness(self, views: Pictures, brightness: Tensor, toned: Tensor, opinion: Opinion) -> Tensor:
-        """How far a darker frame of a scene overtakes a brighter one, and how far a second fix would go on."""
-        count = (len(toned) + 1) // 2
-        camera, view = Camera.random(toned[:count]), views.input[:count]
-        other = camera.to_image(camera.to_light(view) * (stops := uniform(view, -2.5, 2.5)).exp2())
-        both = torch.cat([other, toned[count:]])
-        second = self._judge(both)
-        grids, place = self.network.tone.decide(both, second), views.rows[:1, ::2].expand(len(both), -1)
-        again = _brightness(relight(both[..., ::2, ::2].contiguous(), *grids[:3], place, place))
-        overtaking = F.relu((brightness[:count] - again[:count]) * stops.flatten().sign() - _TOLERATED)
-        # Both fixes give way. Were only the second to, the cheapest answer would be to leave every photo alone.
-        drift = F.relu((again[count:] - brightness[count:]).abs() - _TOLERATED)
-        return torch.cat([overtaking, 0.5 * drift]).mean()
-
-    def _tone(self, views: Pictures, right: Tensor, opinion: Opinion, grids: Grids) -> tuple[Tensor, Tensor]:
-        weights = self.loss
-        with torch.no_grad():
-            toned = relight(views.input, *grids[:3], views.rows, views.columns)
-        # A quarter of the pixels tells the curves as much as all of them, and halves the time of a step.
-        source, target = (image[..., ::2, ::2].contiguous() for image in views[:2])
-        result = relight(source, *grids[:3], views.rows[:, ::2], views.columns[:, ::2])
-        error = result - target
-        size = error.abs().mean((1, 2, 3), keepdim=True)
-        roughness = grids.curves.diff(dim=2).square().mean() + grids.curves.diff(dim=3).square().mean()
-        total = ((weights.tone + weights.restraint * right) * size).mean() + weights.roughness * roughness
-        total = total + weights.bounds * losses.outside(
-            opinion.bounds, levels(views.target, Light.of(views.target, self.network.tone.steady))
-        )
-        if weights.burn:
-            total = total + weights.burn * losses.burn(error, source)
-        if weights.steadiness:
-            total = total + weights.steadiness * self._steadiness(views, _brightness(result), toned, opinion)
-        return total, toned
-
-    def forward(self, batch: Batch) -> Outcome:
-        views, crops = batch.views, batch.crops
-        assert views
-        opinion = self._judge(views.input)
-        grids = self.network.tone.decide(views.input, opinion)
-        total, toned = self._tone(views, batch.right, opinion, grids) if self.loss.tone else (0.0, views.input)
-        if not crops:
-            return Outcome(torch.as_tensor(total), views.input, toned, views.target)
-        grids = Grids(*(part[: len(crops.input)].detach() for part in grids))
-        with self.autocast(crops.input):
-            toned, output = self.network.render(crops.input, grids, crops.rows, crops.columns)
-        target = crops.target
-        if self.loss.fidelity:
-            total = total + self.loss.fidelity * losses.fidelity(output, target)
-        if self.loss.denoise:
-            target = losses.clean_version(toned, target)
-            total = total + self.loss.denoise * losses.residue(output, target)
-        return Outcome(torch.as_tensor(total), crops.input, output, target)
-
-
-def objective_for(network: nn.Module, recipe: Recipe, half_precision: bool) -> Objective:
-    if isinstance(network, Swift):
-        return SwiftObjective(network, recipe, half_precision)
-    assert isinstance(network, HDFformer | FourLLIE)
-    return PaperObjective(network, recipe, half_precision)

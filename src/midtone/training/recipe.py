@@ -104,6 +104,8 @@ class Recipe(_Section, frozen=True, kw_only=True):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     checks: Positive = 20
     """How often the run is validated."""
+    keep: Literal["best", "last"] = "best"
+    """Which check's weights become the model."""
     data: Data
     loss: Loss
     optimiser: Optimiser

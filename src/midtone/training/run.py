@@ -67,7 +67,8 @@ def _card(recipe: Recipe, progress: Progress, past: Training, data: Path, parts:
     if (data / SOURCES).is_file():
         sources = msgspec.json.decode((data / SOURCES).read_bytes(), type=dict[str, list[DataSet]])
         sets = [each for part in parts for each in sources.get(part, [DataSet(part or data.resolve().name)])]
-    kept = f"The weights are those of step {progress.best.step:,} of {progress.step:,}, the best on held-out scenes."
+    chosen = ", the best on held-out scenes" if recipe.keep == "best" else ""
+    kept = f"The weights are those of step {progress.best.step:,} of {progress.step:,}{chosen}."
     notes = f"{kept} Before that: {past.notes}" if past.notes else kept
     return Card(
         name=name,

@@ -83,7 +83,7 @@ class Mistake(NamedTuple):
         stops = torch.where(
             night, meant + dark * uniform(like, -3.5, 0), torch.where(dark, under, uniform(like, 0.3, 2.5)) * wrong
         )
-        noise = uniform(like, math.log(0.003), math.log(0.035)).exp() * 2 ** (-0.3 * (stops - meant))
+        noise = uniform(like, math.log(0.005), math.log(0.045)).exp() * 2 ** (-0.3 * (stops - meant))
         return cls(
             stops,
             meant,
