@@ -15,6 +15,7 @@ from midtone.networks.curves import brightest_channel, centres, gain, gain_terms
 _TOP = 1.0  # the most log gain at white, with which level 249 stays under 254
 _MOST = 4.0  # and anywhere else
 _MOST_LIT = 2.8  # and in a photo with a lit subject, whose deep shadows are mostly noise
+_MOST_AT_NIGHT = 1.5  # and where the lights tower over everything else
 _NIGHT = 3.5  # how much darker, as a logit, the rest may stay in a photo that is nearly all black
 _LIT_BOUND = -0.15  # no photo with a lit subject is lifted beyond this level
 
@@ -34,6 +35,8 @@ class Light(NamedTuple):
     highlight: Tensor
     lit: Tensor
     """1 if something in it is well lit, or is far brighter than the rest; then its black is meant."""
+    contrast: Tensor
+    """The highlight over the geometric mean."""
 
     @classmethod
     def of(cls, thumbnail: Tensor) -> Self:
@@ -41,7 +44,12 @@ class Light(NamedTuple):
         highlight = peak.flatten(1).topk(4)[0].mean(1).view(-1, 1, 1, 1)
         contrast = highlight / _mean((peak + 0.002).log()).exp()
         lit = ramp(highlight, 0.35, 0.65).maximum(ramp(contrast, 8, 16) * ramp(highlight, 0.2, 0.4))
-        return cls(highlight, lit)
+        return cls(highlight, lit, contrast)
+
+    @property
+    def most_gain(self) -> Tensor:
+        most = _MOST_LIT + ramp(self.contrast, 15, 24) * (_MOST_AT_NIGHT - _MOST_LIT)
+        return _MOST + self.lit * (most - _MOST)
 
     @property
     def floor(self) -> Tensor:
@@ -77,9 +85,9 @@ def shortfall(bounds: Tensor, now: Tensor, light: Light) -> Tensor:
     return F.relu(lowest - now[:, :1]) - 0.9 * F.relu(now[:, 1:] - highest.maximum(lowest))
 
 
-def _limit(curves: Tensor, lit: Tensor) -> Tensor:
+def _limit(curves: Tensor, light: Light) -> Tensor:
     """Keep highlights from clipping, the gain within what the signal can bear, and every curve rising."""
-    toe, body, top = curves.clamp(min=-2.5).minimum(_MOST + lit * (_MOST_LIT - _MOST)).split(1, dim=1)
+    toe, body, top = curves.clamp(min=-2.5).minimum(light.most_gain).split(1, dim=1)
     top = top.clamp(max=_TOP)
     body = body.minimum(top + 3)
     return torch.cat([toe.minimum(body + 1.5), body, top], 1)
@@ -100,7 +108,7 @@ def reach(thumbnail: Tensor, shape: Tensor, move: Tensor, knees: Tensor, light: 
 
     before, scale = level(planes), torch.full_like(move, 1.3)
     for _ in range(3):
-        terms = sample_grids(gain_terms(_limit(shape * scale * move, light.lit), knees), place, place)
+        terms = sample_grids(gain_terms(_limit(shape * scale * move, light), knees), place, place)
         moved = (level(lift(planes, gain(terms, knees, planes[:, 1:]))) - before) * move.sign()
         scale = (scale * (move.abs() + 1e-3) / (F.relu(moved) + 1e-3)).clamp(0.3, 4.0)
-    return _limit(shape * scale * move, light.lit)
+    return _limit(shape * scale * move, light)

@@ -121,6 +121,7 @@ class Tone(nn.Module):
         tint = -2 * (tint.mean(1, keepdim=True) - 1).sigmoid() * cast
         lights = ((thumbnail + 0.004) ** 6).mean((2, 3), keepdim=True).log() / 6  # a warm scene has white lights
         paler = paler + 0.15 * ramp(lights.amax(1, keepdim=True) - lights.amin(1, keepdim=True), 0.3, 0.8)
+        paler = paler + 0.15 * opinion.light.lit  # shadows beside a light are more coloured than they look
         tint = 0.2 * (up + down) * (tint - tint.mean(1, keepdim=True)).tanh()
         murk = MURK * opinion.light.lit * F.relu(2 * opinion.move).tanh()
         return torch.cat([tint, up * paler, murk, 0.07 * down * dimmer.sigmoid()], 1)
