@@ -9,7 +9,7 @@ MAX_METADATA_BYTES = 64 << 20
 BATCH_PIXELS = 100_000_000
 """How many decoded pixels a batch holds at once. A larger photo runs alone."""
 
-TILE_PIXELS = 2_000_000
+TILE_PIXELS = 2_400_000
 """How many pixels all cores together have in the model at once, margins included."""
 
 MIN_TILE_PIXELS = 250_000

@@ -15,7 +15,10 @@ class Look(Protocol):
     """The correction decided for one picture. Deciding is done once; rendering any part of it is cheap."""
 
     def render(self, planes: Planes, rows: Planes, columns: Planes, strength: float, denoise: float) -> Planes:
-        """Correct sRGB planes in 0..1 that lie at `rows` and `columns`, in 0..1, of the picture. Not clipped."""
+        """Correct sRGB planes in 0..1 that lie at `rows` and `columns`, in 0..1, of the picture.
+
+        `planes` may be overwritten, which spares a tile's worth of memory. The result is not clipped.
+        """
 
 
 class Model(ABC):

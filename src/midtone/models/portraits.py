@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from midtone.models.faces import Face, lightness
-from midtone.models.interface import positions
+from midtone.models.interface import Look, positions
 from midtone.pixels.colour import to_lab
 from midtone.pixels.ranges import Planes, smoothstep
 
@@ -34,6 +34,9 @@ class Portrait(NamedTuple):
         )
         planes = np.ascontiguousarray(picture[:, rows, columns])
         return cls(face, planes, positions(rows, picture.shape[1]), positions(columns, picture.shape[2]))
+
+    def under(self, look: Look) -> Planes:
+        return look.render(self.planes.copy(), self.rows, self.columns, 1, 0)
 
 
 def _furthest(acceptable: Callable[[float], bool], most: float) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from midtone import limits
 from midtone.models.card import Card
-from midtone.models.faces import find_faces
+from midtone.models.faces import detector, find_faces
 from midtone.models.interface import Model
 from midtone.models.onnx_graph import Graph
 from midtone.models.portraits import Portrait, fill_light, restraint, shade
@@ -30,6 +30,8 @@ class SwiftModel(Model):
 
     def __init__(self, card: Card, folder: Path) -> None:
         super().__init__(card)
+        if card.guarded:
+            detector()  # loaded now, while the first photo is being decoded
         self.tone = Graph(folder / TONE, optimise=False)
         self.curves, self.detail = Graph(folder / CURVES), Graph(folder / DETAIL)
 
@@ -41,10 +43,10 @@ class SwiftModel(Model):
         if (graphic := graphic_share(seen.sample)) == 1:
             return look.scaled(0)
         portraits = [Portrait.of(face, seen.sample) for face in find_faces(seen.sample, seen.aspect)]
-        held = look.scaled(restraint(portraits, lambda each, share: look.render(*each[1:], share, 0)))
+        held = look.scaled(restraint(portraits, lambda portrait, share: portrait.under(look.scaled(share))))
 
         def relit(portrait: Portrait, curves: Planes) -> Planes:
-            return replace(held, curves=curves).render(*portrait[1:], 1, 0)
+            return portrait.under(replace(held, curves=curves))
 
         curves = fill_light(portraits, shade(portraits, held.curves, relit), relit)
         lifted = smoothstep(float((curves - held.curves).max()), 0, 0.6)
@@ -79,7 +81,7 @@ class SwiftLook:
         if amount and look.banded:
             planes = smooth_steps(planes, amount * look.banded)
         below, right = -height % ALIGNMENT, -width % ALIGNMENT
-        toned = np.empty((3, height + below, width + right), np.float32)
+        toned = np.empty((3, height + below, width + right), np.float32) if below or right else planes
         for strip in strips(height, width, 1 << 15):  # small enough for the curves' planes to stay in the cache
             inputs = planes[:, strip], look.curves, look.colour, look.knees, rows[strip], columns
             [toned[:, strip, :width]] = self.model.curves(*inputs)

@@ -20,7 +20,7 @@ def banded_share(raster: Raster) -> float:
     first, *others = (to_planes(raster.colour[y : y + tall : step, x : x + wide : step]) for y, x in shifts)
     flat = np.logical_and.reduce([(other == first).all(0) for other in others])
     brightest = first.max(0)
-    return smoothstep(float((flat & (brightest > 0) & (brightest < 0.3)).mean()), 0.05, 0.15)
+    return smoothstep(float((flat & (brightest > 0) & (brightest < 0.3)).mean()), 0.08, 0.16)
 
 
 def smooth_steps(planes: Planes, amount: float) -> Planes:

@@ -45,7 +45,8 @@ class Correction:
     def _render(self, planes: Planes, rows: Planes, columns: Planes, denoise: float, inner: Window) -> Planes:
         if self.strength:
             planes = self.look.render(planes, rows, columns, self.strength, denoise)
-        planes = planes[:, *inner].clip(0, 1)
+        planes = planes[:, *inner]
+        planes.clip(0, 1, out=planes)
         if self.grey:
             planes[:] = luma(planes)
         return expose(planes, self.adjustments.exposure) if self.adjustments.exposure else planes
@@ -53,7 +54,7 @@ class Correction:
     def is_visible(self, reduced: Planes) -> bool:
         """Whether anyone would see the change, judged on a reduced copy of the picture."""
         rows, columns = (positions(slice(None), side) for side in reduced.shape[1:])
-        return _is_seen(reduced, self._render(reduced, rows, columns, 0, (slice(None), slice(None))))
+        return _is_seen(reduced, self._render(reduced.copy(), rows, columns, 0, (slice(None), slice(None))))
 
     def tile(self, picture: Raster, tile: tiles.Tile) -> np.ndarray:
         """The stored colour of a tile's core, corrected."""

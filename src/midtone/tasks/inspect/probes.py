@@ -40,13 +40,13 @@ def curve_at(look: Look, row: float, column: float, strength: float) -> Planes:
     """The response (3, 256) to a ramp of greys that all lie at one place, in 0..1, of the picture."""
     ramp = np.tile(np.linspace(0, 1, LEVELS, dtype=np.float32), (3, 1, 1))
     rows, columns = np.full(1, row, np.float32), np.full(LEVELS, column, np.float32)
-    return look.render(ramp, rows, columns, strength, denoise=0)[:, 0].clip(0, 1)
+    return look.render(ramp.copy(), rows, columns, strength, denoise=0)[:, 0].clip(0, 1)
 
 
 def gain_map(look: Look, planes: Planes, strength: float) -> Planes:
     """Luminance out over luminance in (H, W), in stops."""
     rows, columns = (positions(slice(None), side) for side in planes.shape[1:])
-    toned = look.render(planes, rows, columns, strength, denoise=0).clip(0, 1)
+    toned = look.render(planes.copy(), rows, columns, strength, denoise=0).clip(0, 1)
     weights = to_xyz(BT709)[1].astype(np.float32)
     before, after = (np.einsum("c,chw->hw", weights, transfer.SRGB.decode(each)) + _FLARE for each in (planes, toned))
     return np.log2(after / before)
