@@ -14,7 +14,7 @@ from PIL import Image
 from scenes import dark, save, shown
 
 import midtone
-from midtone import limits
+from midtone import extras, limits
 from midtone.media import store
 from midtone.media.formats import jpeg, png_chunks
 
@@ -142,6 +142,14 @@ def test_a_bad_file_gets_one_line_and_the_rest_go_on(command, content, cause):
     assert [row["status"] for row in json.loads(output)["results"]] == ["failed", "fixed"]
     with pytest.raises(midtone.MidtoneError, match=f"bad.jpg.*{cause}"):
         midtone.fix_file("bad.jpg")
+
+
+def test_a_file_that_needs_a_missing_extra_does_not_stop_the_rest(command, monkeypatch):
+    save(Path("in/b.jpg")), Path("in/a.jxl").write_bytes(b"\xff\x0a" + bytes(20))
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    status, _, error = command("fix", "in", "-o", "out")
+    assert (status, files("out")) == (1, ["b.jpg"])
+    assert "a.jxl: JPEG XL needs the jxl extra" in error
 
 
 def test_an_unwritable_folder_gets_one_line(command):

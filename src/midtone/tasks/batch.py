@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from midtone import limits
-from midtone.errors import DestinationExistsError, MidtoneError, MissingExtraError, ModelError
+from midtone.errors import DestinationExistsError, MidtoneError
 from midtone.models.catalogue import find_card, load_model
 from midtone.pixels.workers import cores
 from midtone.tasks.correction import Advance
@@ -72,6 +72,7 @@ def run_batch(
 
         with ExitStack() as held:
             result = _settle(job, lambda: run(job, loading.result, adjustments, options, reserve, step))
+        loading.result()  # a model that does not load ends the batch, and is no file's fault
         with reporting:
             report(result)
         advance(1 - done)
@@ -91,8 +92,6 @@ def run_batch(
 def _settle(job: Job, work: Callable[[], Result]) -> Result:
     try:
         return work()
-    except (ModelError, MissingExtraError):
-        raise  # every other job would fail the same way
     except DestinationExistsError:
         return Result(job.source, job.destination, Status.SKIPPED)
     except MidtoneError as error:
