@@ -118,6 +118,10 @@ def test_highlights_in_a_dark_photo_do_not_clip():
     assert trust.clipped(photo, result) < 0.1
 
 
+def test_the_highlights_of_a_dim_photo_come_up_near_white():
+    assert np.percentile(midtone.fix(dark(stops=-4)).max(2), 99) > 215
+
+
 def test_a_lifted_gradient_shows_no_bands():
     ramp = np.broadcast_to(np.rint(np.linspace(0, 40, 1024)).astype(np.uint8)[:, None], (256, 1024, 3))
     banded, smooth = (np.diff(midtone.fix(ramp, denoise=amount)[128, 60:-60, 1].astype(int)).max() for amount in (0, 1))

@@ -13,7 +13,8 @@ from torch import Tensor
 from midtone.networks.curves import brightest_channel, centres, gain, gain_terms, lift, luma, sample_grids
 
 _TOP = 1.0  # the most log gain at white, with which level 249 stays under 254
-_MOST = 4.0  # and anywhere else
+_BRIGHTEST = 2.6  # the logit, of level 237, up to which a dim photo's highlights may be stretched
+_MOST = 4.0  # the most log gain in the body
 _MOST_LIT = 2.8  # and in a photo with a lit subject, whose deep shadows are mostly noise
 _MOST_AT_NIGHT = 1.5  # and where the lights tower over everything else
 _NIGHT = 3.5  # how much darker, as a logit, the rest may stay in a photo that is nearly all black
@@ -45,6 +46,11 @@ class Light(NamedTuple):
         contrast = highlight / _mean((peak + 0.002).log()).exp()
         lit = ramp(highlight, 0.35, 0.65).maximum(ramp(contrast, 8, 16) * ramp(highlight, 0.2, 0.4))
         return cls(highlight, lit, contrast)
+
+    @property
+    def dim(self) -> Tensor:
+        """1 if even its highlights are dark."""
+        return 1 - ramp(self.highlight, 0.4, 0.8)
 
     @property
     def most_gain(self) -> Tensor:
@@ -87,10 +93,13 @@ def shortfall(bounds: Tensor, now: Tensor, light: Light) -> Tensor:
 
 def _limit(curves: Tensor, light: Light) -> Tensor:
     """Keep highlights from clipping, the gain within what the signal can bear, and every curve rising."""
-    toe, body, top = curves.clamp(min=-2.5).minimum(light.most_gain).split(1, dim=1)
-    top = top.clamp(max=_TOP)
+    toe, body, top = curves.clamp(min=-2.5).split(1, dim=1)
+    body = body.minimum(light.most_gain)
+    # Where nothing comes near white, the top may stretch the highlights as a longer exposure would.
+    room = body + (_BRIGHTEST - light.highlight.logit(1e-3) - body) / (light.highlight + 1e-3)
+    top = top.minimum(_TOP + light.dim * F.relu(room - _TOP))
     body = body.minimum(top + 3)
-    return torch.cat([toe.minimum(body + 1.5), body, top], 1)
+    return torch.cat([toe.minimum(light.most_gain).minimum(body + 1.5), body, top], 1)
 
 
 def reach(thumbnail: Tensor, shape: Tensor, move: Tensor, knees: Tensor, light: Light) -> Tensor:

@@ -133,7 +133,14 @@ class Tone(nn.Module):
         # Bounded, and with a body of 1 on average, a shape cannot undo the amount that the bounds ask for.
         toe, body, top = torch.where(move > 0, opinion.shapes[:, :3], opinion.shapes[:, 3:]).split(1, dim=1)
         body = body - body.mean((2, 3), keepdim=True)
-        shape = torch.cat([(0.8 * toe.tanh()).exp(), (0.8 * body.tanh()).exp(), 1.4 * (top - 0.5).sigmoid()], 1)
+        shape = torch.cat(
+            [
+                (0.8 * toe.tanh()).exp(),
+                (0.8 * body.tanh()).exp(),
+                (1.4 + 8 * opinion.light.dim) * (top - 0.5).sigmoid(),
+            ],
+            1,
+        )
         place = centres(GRID, GRID, thumbnail)
         curves = reach(thumbnail, sample_grids([shape], place, place)[0], move, knees, opinion.light)
         noise = ramp(curves[:, :2].mean(1, keepdim=True).amax((2, 3), keepdim=True), 0.25, 0.8)
@@ -147,4 +154,6 @@ class Tone(nn.Module):
     @staticmethod
     def guide(curves: Tensor, knees: Tensor) -> Tensor:
         """What `Detail` is told of the gain."""
-        return torch.cat([curves, knees[:, :1].log().expand_as(curves[:, :1])], 1) / 2
+        return (
+            torch.cat([curves[:, :2], curves[:, 2:].clamp(max=1), knees[:, :1].log().expand_as(curves[:, :1])], 1) / 2
+        )
