@@ -15,7 +15,7 @@ from midtone.pixels.ranges import Planes, smoothstep
 
 _BRIGHTEST = 57.0  # no face is brightened past this, so one at 50 moves by 7
 _DARKEST = 68.0  # and none is darkened past this
-_BURNT, _MOST_SHADE = 83.0, 1.0  # a brighter face is drawn down to this, by at most that much log gain
+_BURNT, _MOST_SHADE = 83.0, 1.9  # a brighter face is drawn down to this, by at most that much log gain
 _LIFTED = 34.0  # where a face in shadow is brought
 _SHADOW = 42.0, 58.0  # a face whose highlights stay under this is in shadow; dark skin in good light has bright ones
 _MOST_LIFT = 1.5  # of log gain

@@ -74,7 +74,7 @@ def _level_above_black(grey: Tensor, peak: Tensor, floor: Tensor) -> Tensor:
 
 
 def _unburnt(grey: Tensor, highlight: Tensor) -> Tensor:
-    return 1 - 0.83 * ramp(highlight, 0.8, 0.92) * ramp(grey / (highlight + 1e-3), 0.85, 1.0)
+    return 1 - 0.85 * ramp(highlight, 0.8, 0.92) * ramp(grey / (highlight + 1e-3), 0.85, 1.0)
 
 
 def levels(thumbnail: Tensor, light: Light) -> Tensor:
