@@ -21,10 +21,13 @@ def originals(tmp_path_factory):
     for extension in ("tif", "gif", "webp", "png"):
         first.save(path := folder / f"pages.{extension}", save_all=True, append_images=[second])
         paths.append(path)
+    first.save(path := folder / "tiled.heic", tile_size=64)  # as phones store them
+    paths.append(path)
     return {path.name: path.read_bytes() for path in paths}
 
 
 NAMES = [f"a.{extension}" for extension in (*EXTENSIONS, "dng")] + [f"pages.{e}" for e in ("tif", "gif", "webp", "png")]
+NAMES.append("tiled.heic")
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import pillow_heif
 
+from midtone.media.formats.boxes import boxes
 from midtone.media.metadata import exif
 from midtone.media.picture import Admit, Metadata, Page, Picture
 from midtone.media.profiles import ColourTags
@@ -23,6 +24,9 @@ _DISPLAY = ("mastering_display_colour_volume", "ambient_viewing_environment", "n
 
 def open_container(data: bytes) -> pillow_heif.HeifFile:
     """Nothing is decoded until pixels are asked for."""
+    # libheif paints the missing tiles of a truncated photo black, and reports nothing.
+    if b"mdat" not in [name for name, _ in boxes(data)]:
+        raise EOFError("it ends before the picture starts")
     return pillow_heif.open_heif(BytesIO(data), convert_hdr_to_8bit=False, hdr_to_16bit=False)
 
 
