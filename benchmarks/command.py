@@ -1,13 +1,12 @@
 """Times `midtone fix` as a whole process, beside a plain copy of the same JPEG and beside ImageMagick."""
 
-import argparse
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import MIDTONE, photo, print_table, time_processes
+from measure import MIDTONE, photo, photo_arguments, print_table, time_processes
 from PIL import Image
 
 PLAIN_COPY = "import sys, cv2; cv2.imwrite(sys.argv[2], cv2.imread(sys.argv[1]))"
@@ -38,9 +37,6 @@ def compare(size: str, commands: dict[str, list[str]], runs: int) -> Iterator[li
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photo", nargs="?", type=Path, help="a dark photo; by default the example, enlarged")
-    parser.add_argument("--runs", type=int, default=5)
-    given = parser.parse_args()
+    given = photo_arguments(__doc__, runs=5)
     with tempfile.TemporaryDirectory() as scratch:
         print_table(["JPEG", "Process", "Seconds", "Ratio", "Peak MB"], rows(given.photo, given.runs, Path(scratch)))

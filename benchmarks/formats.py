@@ -1,6 +1,5 @@
 """Times each format at 12 MP: midtone's own read and write, and a whole fix, beside Pillow's or OpenCV's defaults."""
 
-import argparse
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -10,7 +9,7 @@ import cv2
 import imagecodecs
 import numpy as np
 import pillow_heif
-from measure import photo, print_table, time_calls
+from measure import photo, photo_arguments, print_table, time_calls
 from PIL import Image
 
 import midtone
@@ -57,10 +56,7 @@ def rows(path: Path | None, runs: int, folder: Path) -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photo", nargs="?", type=Path, help="a dark photo; by default the example, enlarged")
-    parser.add_argument("--runs", type=int, default=1)
-    given = parser.parse_args()
+    given = photo_arguments(__doc__, runs=1)
     pillow_heif.register_heif_opener()
     with tempfile.TemporaryDirectory() as scratch:
         header = ["Format", "Plain read and write, s", "midtone's, s", "Ratio", "Whole fix, s"]

@@ -1,13 +1,12 @@
 """Times `midtone.fix` on arrays, beside the same network in eager PyTorch."""
 
-import argparse
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from measure import photo, print_table, time_calls
+from measure import photo, photo_arguments, print_table, time_calls
 
 import midtone
 
@@ -36,8 +35,5 @@ def rows(path: Path | None, runs: int) -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photo", nargs="?", type=Path, help="a dark photo; by default the example, enlarged")
-    parser.add_argument("--runs", type=int, default=3)
-    given = parser.parse_args()
+    given = photo_arguments(__doc__, runs=3)
     print_table(["Array", "PyTorch, ms", "fix, ms", "With denoise=0, ms", "Speed-up"], rows(given.photo, given.runs))

@@ -1,5 +1,6 @@
 """What the benchmarks share: test photos, timing of calls and of whole processes, and tables."""
 
+import argparse
 import os
 import statistics
 import subprocess
@@ -22,6 +23,13 @@ _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEV
 print(time.perf_counter() - began, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
 sys.exit(status != 0)
 """
+
+
+def photo_arguments(description: str, runs: int) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("photo", nargs="?", type=Path, help="a dark photo; by default the example, enlarged")
+    parser.add_argument("--runs", type=int, default=runs)
+    return parser.parse_args()
 
 
 def photo(path: Path | None, width: int, height: int) -> np.ndarray:

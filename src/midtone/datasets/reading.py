@@ -4,9 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from midtone import limits
-from midtone.errors import SourceError, TooLargeError
-from midtone.media.files import format_of, read_picture
+from midtone.errors import SourceError
+from midtone.media.files import check_megapixels, format_of, read_picture
 from midtone.media.store import open_source
 from midtone.pixels.colour import SRGB
 from midtone.pixels.conversion import convert
@@ -14,17 +13,12 @@ from midtone.pixels.ranges import from_planes
 from midtone.pixels.raster import Alpha
 
 
-def _admit(pixels: int) -> None:
-    if pixels > limits.MAX_MEGAPIXELS * 1e6:
-        raise TooLargeError(f"it has {pixels / 1e6:,.4g} megapixels, and the limit is {limits.MAX_MEGAPIXELS:g} MP")
-
-
 def read_rgb(path: Path) -> np.ndarray:
     """The first page as uint8 (H, W, 3): upright, in sRGB, and flattened on white. Not for `in_parallel`'s workers."""
     try:
         format = format_of(path)
         with open_source(path) as file:
-            raster = read_picture(file, format, _admit).pages[0].raster
+            raster = read_picture(file, format, check_megapixels).pages[0].raster
     except SourceError as error:
         raise type(error)(f"{path}: {error}") from error
     if raster.space is SRGB and raster.alpha is Alpha.NONE and raster.pixels.dtype == np.uint8:

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import BinaryIO
 
-from midtone.errors import DestinationError, MidtoneError, SourceError
+from midtone import limits
+from midtone.errors import DestinationError, MidtoneError, SourceError, TooLargeError
 from midtone.media.catalogue import Format, identify
 from midtone.media.picture import Admit, Picture
 from midtone.media.store import open_source
@@ -23,6 +24,11 @@ def format_of(path: Path) -> Format:
 def _cause(error: Exception) -> str:
     detail = error.args[0].decode() if error.args and isinstance(error.args[0], bytes) else str(error)
     return " ".join(detail.split())[:160] or type(error).__name__
+
+
+def check_megapixels(pixels: int, limit: float = limits.MAX_MEGAPIXELS, hint: str = "") -> None:
+    if pixels > limit * 1e6:
+        raise TooLargeError(f"it has {pixels / 1e6:,.4g} megapixels, and the limit is {limit:g} MP{hint}")
 
 
 def read_picture(file: BinaryIO, format: Format, admit: Admit = lambda pixels: None) -> Picture:

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from midtone import limits
-from midtone.errors import DestinationError, SourceError, TooLargeError
+from midtone.errors import DestinationError, SourceError
 from midtone.media import store
 from midtone.media.catalogue import Format
-from midtone.media.files import format_of, read_picture, write_picture
+from midtone.media.files import check_megapixels, format_of, read_picture, write_picture
 from midtone.media.fitting import check_size, fit
 from midtone.media.picture import Admit, Picture
 from midtone.models.catalogue import DEFAULT, find_card, load_model
@@ -74,9 +74,7 @@ def run(
     store.check_free(job.destination, options.overwrite)
 
     def admit(pixels: int) -> None:
-        if pixels > options.max_megapixels * 1e6:
-            limit = f"{options.max_megapixels:g} MP (--max-megapixels)"
-            raise TooLargeError(f"it has {pixels / 1e6:,.4g} megapixels, and the limit is {limit}")
+        check_megapixels(pixels, options.max_megapixels, " (--max-megapixels)")
         reserve(pixels)
 
     with store.open_source(job.source) as source:

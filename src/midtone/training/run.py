@@ -9,7 +9,7 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from torch import nn
 
 from midtone.errors import DestinationError, DestinationExistsError, UsageError
-from midtone.models.card import CARD, Card, DataSet, Training
+from midtone.models.card import CARD, WEIGHTS, Card, DataSet, Training
 from midtone.models.catalogue import locate
 from midtone.models.modules import read_module
 from midtone.networks import registry
@@ -51,9 +51,7 @@ def _earlier_state(folder: Path, fresh: Progress, overwrite: bool) -> tuple[Prog
     if overwrite:
         return fresh, {}
     if (saved := read_checkpoint(folder)) is None:
-        if taken := [
-            name for name in (CARD, "weights.safetensors", "loss.png", "samples.png") if (folder / name).exists()
-        ]:
+        if taken := [name for name in (CARD, WEIGHTS, "loss.png", "samples.png") if (folder / name).exists()]:
             raise DestinationExistsError(f"{folder / taken[0]} exists already; --overwrite replaces it")
         return fresh, {}
     if (saved[0].recipe, saved[0].data) != (fresh.recipe, fresh.data):
