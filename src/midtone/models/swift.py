@@ -1,7 +1,8 @@
 """Swift from its three ONNX files, without PyTorch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,13 @@ import numpy as np
 from midtone import limits
 from midtone.models.card import Card
 from midtone.models.faces import detector, find_faces
-from midtone.models.interface import Model
+from midtone.models.interface import Model, positions
 from midtone.models.onnx_graph import Graph
 from midtone.models.portraits import Portrait, fill_light, restraint, shade
 from midtone.pixels.bands import smooth_steps
 from midtone.pixels.graphics import graphic_share
-from midtone.pixels.ranges import Planes, smoothstep
+from midtone.pixels.ranges import Planes, luma, smoothstep
+from midtone.pixels.stains import find_stains, remove_stains
 from midtone.pixels.survey import Survey
 from midtone.pixels.tiles import ALIGNMENT
 from midtone.pixels.workers import strips
@@ -23,6 +25,8 @@ TONE, CURVES, DETAIL = "tone.onnx", "curves.onnx", "detail.onnx"
 
 _DECIDED = ("curves", "colour", "knees", "noise")
 _MURK = 4  # its place in `colour`
+_STRONG, _MOST_MORE = 0.4, 0.45  # of log gain
+_DRIFT = 3 / 255
 
 
 class SwiftModel(Model):
@@ -35,13 +39,28 @@ class SwiftModel(Model):
         self.tone = Graph(folder / TONE, optimise=False)
         self.curves, self.detail = Graph(folder / CURVES), Graph(folder / DETAIL)
 
+    def _toned(self, thumbnail: Planes) -> "SwiftLook":
+        curves, colour, knees, noise = self.tone(thumbnail)
+        return SwiftLook(self, curves, colour, knees, noise.item())
+
+    def _settled(self, look: "SwiftLook", thumbnail: Planes) -> "SwiftLook":
+        """Look ahead at what a second fix would add, and add most of it now."""
+        if look.curves[1].mean() < _STRONG:
+            return look
+        once = look.preview(thumbnail)
+        grey = luma(once)
+        drift = float(luma(self._toned(once).preview(once)).mean() - grey.mean())
+        more = min(max(drift - _DRIFT, 0) / float(np.mean(grey * (1 - grey)) + 1e-3), _MOST_MORE)
+        toe, body, top = look.curves
+        return replace(look, curves=np.stack([toe + more, np.minimum(body + more, top + 3), top]))
+
     def _look(self, seen: Survey) -> "SwiftLook":
-        curves, colour, knees, noise = self.tone(seen.thumbnail)
-        look = SwiftLook(self, curves, colour, knees, noise.item())
+        look = self._toned(seen.thumbnail)
         if not self.card.guarded:
             return look
         if (graphic := graphic_share(seen.sample)) == 1:
             return look.scaled(0)
+        look = self._settled(look, seen.thumbnail)
         portraits = [Portrait.of(face, seen.sample) for face in find_faces(seen.sample, seen.aspect)]
         held = look.scaled(restraint(portraits, lambda portrait, share: portrait.under(look.scaled(share))))
 
@@ -57,13 +76,18 @@ class SwiftModel(Model):
     def look(self, surveys: Sequence[Survey]) -> "SwiftLook":
         looks = [self._look(seen) for seen in surveys]
         curves, colour, knees, noise = (np.mean([vars(look)[name] for look in looks], axis=0) for name in _DECIDED)
-        banded = max(seen.banded for seen in surveys) * self.card.guarded
-        return SwiftLook(self, curves, colour, knees, float(noise), banded)
+        look = SwiftLook(self, curves, colour, knees, float(noise))
+        if not (self.card.guarded and noise):
+            return look
+        # Beside a lit subject the shadows had little light and much of the camera's denoising.
+        murky = min(colour[_MURK].item() / limits.MURK, 1) if len(surveys) == 1 else 0
+        stains = cache(lambda: murky * find_stains(surveys[0].sample)) if murky > 0.05 else None
+        return replace(look, banded=max(seen.banded for seen in surveys), stains=stains)
 
 
 @dataclass(frozen=True, eq=False)
 class SwiftLook:
-    """All but `banded` are the fields of `networks.tone.Grids`."""
+    """All but `banded` and `stains` are the fields of `networks.tone.Grids`."""
 
     model: SwiftModel
     curves: Planes
@@ -71,15 +95,22 @@ class SwiftLook:
     knees: Planes
     noise: float
     banded: float = 0.0
+    stains: Callable[[], Planes] | None = None
 
     def scaled(self, share: float) -> "SwiftLook":
         return replace(self, curves=share * self.curves, colour=share * self.colour, noise=share * self.noise)
+
+    def preview(self, reduced: Planes) -> Planes:
+        rows, columns = (positions(slice(None), side) for side in reduced.shape[1:])
+        return self.render(reduced.copy(), rows, columns, 1, 0).clip(0, 1)
 
     def render(self, planes: Planes, rows: Planes, columns: Planes, strength: float, denoise: float) -> Planes:
         look, (_, height, width) = self.scaled(strength), planes.shape
         amount = denoise * min(look.noise, 1)  # more than all of the residual would be noise again
         if amount and look.banded:
             planes = smooth_steps(planes, amount * look.banded)
+        if amount and look.stains:
+            remove_stains(planes, amount * look.stains(), rows, columns)
         below, right = -height % ALIGNMENT, -width % ALIGNMENT
         toned = np.empty((3, height + below, width + right), np.float32) if below or right else planes
         for strip in strips(height, width, 1 << 15):  # small enough for the curves' planes to stay in the cache

@@ -18,7 +18,10 @@ _MOST = 4.0  # the most log gain in the body
 _MOST_LIT = 2.8  # and in a photo with a lit subject, whose deep shadows are mostly noise
 _MOST_AT_NIGHT = 1.5  # and where the lights tower over everything else
 _NIGHT = 3.5  # how much darker, as a logit, the rest may stay in a photo that is nearly all black
-_LIT_BOUND = -0.15  # no photo with a lit subject is lifted beyond this level
+_HIGHEST = -0.1  # no scene needs a level above this
+_BONUS = 0.1  # a plainly dark photo goes this far into the range, about 2 in L*, and a second fix finds it inside
+_DARKENING = 0.8
+_VIVID = 0.35  # a scene of strong colours is bright enough once its brightest channel has this level
 
 
 def ramp(value: Tensor, low: float, high: float) -> Tensor:
@@ -38,6 +41,8 @@ class Light(NamedTuple):
     """1 if something in it is well lit, or is far brighter than the rest; then its black is meant."""
     contrast: Tensor
     """The highlight over the geometric mean."""
+    vividness: Tensor
+    """The logit of the brightest channel's mean."""
 
     @classmethod
     def of(cls, thumbnail: Tensor) -> Self:
@@ -45,7 +50,7 @@ class Light(NamedTuple):
         highlight = peak.flatten(1).topk(4)[0].mean(1).view(-1, 1, 1, 1)
         contrast = highlight / _mean((peak + 0.002).log()).exp()
         lit = ramp(highlight, 0.35, 0.65).maximum(ramp(contrast, 8, 16) * ramp(highlight, 0.2, 0.4))
-        return cls(highlight, lit, contrast)
+        return cls(highlight, lit, contrast, _mean(peak).logit(1e-3))
 
     @property
     def dim(self) -> Tensor:
@@ -69,7 +74,7 @@ def _visible_level(grey: Tensor, weight: Tensor) -> Tensor:
 
 
 def _level_above_black(grey: Tensor, peak: Tensor, floor: Tensor) -> Tensor:
-    visible = ramp(peak / (floor + 1e-5), 0.4, 1.6)
+    visible = ramp(peak / (floor + 1e-5), 0.1, 1.9)
     return _visible_level(grey, visible) + _NIGHT * (1 - _mean(visible)).square()
 
 
@@ -87,8 +92,10 @@ def levels(thumbnail: Tensor, light: Light) -> Tensor:
 def shortfall(bounds: Tensor, now: Tensor, light: Light) -> Tensor:
     """How far the levels must move to reach the bounds. Darkening stops short, so a brighter frame keeps its lead."""
     lowest, highest = bounds.split(1, dim=1)
-    lowest = lowest - light.lit * F.relu(lowest - _LIT_BOUND)
-    return F.relu(lowest - now[:, :1]) - 0.9 * F.relu(now[:, 1:] - highest.maximum(lowest))
+    lowest = lowest.clamp(max=_HIGHEST)
+    up = F.relu((lowest - now[:, :1]).minimum(_VIVID - light.vividness))
+    up = up + _BONUS * ramp(up, 0.2, 0.8)
+    return up - _DARKENING * F.relu(now[:, 1:] - highest.maximum(lowest))
 
 
 def _limit(curves: Tensor, light: Light) -> Tensor:

@@ -1,7 +1,8 @@
 """Swift's first step: decide the look from a thumbnail.
 
 The network names the range of brightness that suits the scene, and the shape of the curves. `exposure` then scales
-them. Its convolutions see the scene divided by its own mean, so that a change of exposure changes little for them.
+them. It judges the range on the scene as it would be with its highlights at white, so the range does not depend on the
+exposure, and a darker frame cannot overtake a brighter one.
 """
 
 from typing import NamedTuple
@@ -18,6 +19,8 @@ from midtone.networks.exposure import Light, levels, ramp, reach, shortfall
 _RANKS = (2, 10, 30, 60, 100, 200, 300, 400, 512, 620, 720, 820, 900, 960, 990, 1010, 1020)  # among 32x32 values
 _SUMMARY = 96
 _COLOUR = 5
+_WHITE = 0.95
+_DOUBT = 0.16  # to brighten a photo that was meant to be low in key is worse than to stop a little short
 
 
 class Grids(NamedTuple):
@@ -72,7 +75,8 @@ class Tone(nn.Module):
         self.merge, self.local = Residual(width, 16), conv(width, 6, 1)
         zeroed(self.bounds, self.whole, self.local)
 
-    def _statistics(self, scene: Tensor, now: Tensor, light: Light) -> Tensor:
+    def _statistics(self, scene: Tensor, full: Tensor) -> Tensor:
+        light = Light.of(full)
         small = F.avg_pool2d(scene, 2)
         ranked = torch.cat([luma(small), brightest_channel(small)], 1).flatten(2).sort()[0]
         quantiles = torch.cat([ranked[..., rank] for rank in _RANKS], 1)
@@ -84,25 +88,30 @@ class Tone(nn.Module):
                 (quantiles + 0.05).log(),
                 relative,
                 *colours,
-                torch.cat([now, 2 * light.highlight - 1, light.lit], 1).flatten(1),
+                torch.cat([levels(full, light), 2 * light.highlight - 1, light.lit], 1).flatten(1),
             ],
             1,
         )
 
-    def judge(self, thumbnail: Tensor, symmetries: int = 1) -> Opinion:
-        """With 8 symmetries the opinion is the mean over every turn and mirroring, and so the same for all of them."""
+    def judge(self, thumbnail: Tensor, symmetries: int = 1, doubt: float = 0.0) -> Opinion:
+        """With 8 symmetries the opinion is the mean over every turn and mirroring, and so the same for all of them.
+
+        `doubt` lowers the lower bound.
+        """
         light = Light.of(thumbnail)
         now = levels(thumbnail, light)
-        scene = thumbnail / (luma(thumbnail).mean((2, 3), keepdim=True) + 1e-4)
+        full = (thumbnail * (_WHITE / (light.highlight + 1e-3)).clamp(min=1)).clamp(max=1)
+        seen = thumbnail.maximum(0.6 * light.floor)  # which level the black happened to round to means nothing
+        scene = seen / (luma(seen).mean((2, 3), keepdim=True) + 1e-4)
         views = torch.cat([(scene + 0.05).log(), luma(scene).clamp(max=6) - 1], 1)
         views = torch.cat([_turn(views, k) for k in range(symmetries)]).contiguous(memory_format=torch.channels_last)
         features = self.context(self.stem(views))
-        histogram = self.histogram(self._statistics(scene, now, light)).repeat(symmetries, 1)
+        histogram = self.histogram(self._statistics(scene, full)).repeat(symmetries, 1)
         summary = self.summary(torch.cat([features.mean((2, 3)), features.amax((2, 3)) / 2, histogram], 1))
         middle, spread = (
             self.bounds(summary).float().unflatten(0, (symmetries, -1)).mean(0)[..., None, None].split(1, 1)
         )
-        bounds = torch.cat([middle - 0.4, middle + spread + 0.2], 1)
+        bounds = torch.cat([middle - 0.4 - doubt, middle + spread + 0.2], 1)
         move = shortfall(bounds, now, light)
         state = torch.cat([now[:, :1], move.detach()], 1).flatten(1).repeat(symmetries, 1) / 2
         plan = self.plan(torch.cat([summary, state], 1))
@@ -149,7 +158,7 @@ class Tone(nn.Module):
     def forward(self, thumbnail: Tensor) -> Grids:
         """`judge` and `decide` work at half the thumbnail's side."""
         half = F.avg_pool2d(thumbnail, 2)
-        return self.decide(half, self.judge(half, 8))
+        return self.decide(half, self.judge(half, 8, _DOUBT))
 
     @staticmethod
     def guide(curves: Tensor, knees: Tensor) -> Tensor:

@@ -11,13 +11,14 @@ from midtone.networks.swift import Swift
 from midtone.networks.tone import Grids, Tone
 from midtone.pixels.thumbnails import THUMBNAIL
 from midtone.training import losses
+from midtone.training.artefacts import eight_bit
 from midtone.training.batches import Batch, Pictures
 from midtone.training.chance import uniform
 from midtone.training.objectives import Objective, Outcome
 from midtone.training.recipe import Recipe
 from midtone.training.synthesis import Camera
 
-_TOLERATED = 0.008  # of mean luma, which is under 1 in L*
+_OVERTAKING, _DRIFT = 0.02, 0.012  # what is tolerated, in mean luma: about 2 in L*, and 3 levels
 
 
 def _brightness(image: Tensor) -> Tensor:
@@ -66,11 +67,11 @@ class SwiftObjective(Objective):
         count = (len(toned) + 1) // 2
         camera, view = Camera.random(toned[:count]), views.input[:count]
         stops = uniform(view, -2.5, 2.5)
-        both = torch.cat([camera.to_image(camera.to_light(view) * stops.exp2()), toned[count:]])
+        both = torch.cat([eight_bit(camera.to_image(camera.to_light(view) * stops.exp2())), toned[count:]])
         again = _brightness(self._sparsely(both, self._look(both)[0], views.rows))
-        overtaking = F.relu((brightness[:count] - again[:count]) * stops.flatten().sign() - _TOLERATED)
+        overtaking = F.relu((brightness[:count] - again[:count]) * stops.flatten().sign() - _OVERTAKING)
         # Both fixes give way. Were only the second to, the cheapest answer would be to leave every photo alone.
-        drift = F.relu((again[count:] - brightness[count:]).abs() - _TOLERATED)
+        drift = F.relu((again[count:] - brightness[count:]).abs() - _DRIFT)
         return torch.cat([overtaking, 0.5 * drift]).mean()
 
     def _tone(self, views: Pictures, right: Tensor, grids: Grids, bounds: Tensor | None) -> tuple[Tensor, Tensor]:
