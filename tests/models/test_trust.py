@@ -139,7 +139,7 @@ def test_wide_stains_in_the_shadow_beside_a_light_fade_and_real_colours_stay():
     stains = cv2.resize(
         np.random.default_rng(0).normal(0, 1.2, (20, 30, 3)), (1200, 800), interpolation=cv2.INTER_CUBIC
     )
-    photo = (22, 18, 15) + stains - stains.mean(2, keepdims=True)
+    photo = stains - stains.mean(2, keepdims=True) + np.array([22, 18, 15])
     photo[100:200, 600:700] = (30, 12, 10)
     photo *= 1 + (cv2.resize(good("chelsea"), (1200, 800))[..., 1:2] - 110.0) / 200
     photo[:200, :200] = cv2.resize(good(), (200, 200))
