@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import MIDTONE, photo, photo_arguments, print_table, time_processes
+from measure import MIDTONE, compare, photo, photo_arguments, print_table
 from PIL import Image
 
 PLAIN_COPY = "import sys, cv2; cv2.imwrite(sys.argv[2], cv2.imread(sys.argv[1]))"
@@ -27,13 +27,6 @@ def rows(path: Path | None, runs: int, folder: Path) -> Iterator[list[str]]:
     yield from compare(
         "", {"import numpy": [sys.executable, "-c", "import numpy"], "midtone --help": [*MIDTONE, "--help"]}, runs
     )
-
-
-def compare(size: str, commands: dict[str, list[str]], runs: int) -> Iterator[list[str]]:
-    results = time_processes(commands, runs)
-    baseline, _ = next(iter(results.values()))
-    for name, (seconds, megabytes) in results.items():
-        yield [size, name, f"{seconds:.2f}", f"{seconds / baseline:.1f}", f"{megabytes:.0f}"]
 
 
 if __name__ == "__main__":

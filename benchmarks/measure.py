@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import cv2
@@ -63,6 +63,14 @@ def time_processes(commands: dict[str, list[str]], runs: int) -> dict[str, tuple
                 sys.exit(f"{name} failed: {watched.stderr}")
             found[name].append([float(value) for value in watched.stdout.split()])
     return {name: (statistics.median(s for s, _ in rows[1:]), max(m for _, m in rows)) for name, rows in found.items()}
+
+
+def compare(label: str, commands: dict[str, list[str]], runs: int) -> Iterator[list[str]]:
+    """A row for each command, with its ratio to the first."""
+    results = time_processes(commands, runs)
+    baseline, _ = next(iter(results.values()))
+    for name, (seconds, megabytes) in results.items():
+        yield [label, name, f"{seconds:.2f}", f"{seconds / baseline:.2f}", f"{megabytes:.0f}"]
 
 
 def print_table(header: list[str], rows: Iterable[list[str]]) -> None:

@@ -10,13 +10,27 @@ if TYPE_CHECKING:
     from midtone.tasks.evaluate import evaluate
     from midtone.tasks.fix_array import fix
     from midtone.tasks.fix_file import fix_file
+    from midtone.tasks.fuse.arrays import fuse
+    from midtone.tasks.fuse.files import fuse_files
 
-__all__ = ["MidtoneError", "evaluate", "fix", "fix_file", "list_models", "load_model", "load_module"]
+__all__ = [
+    "MidtoneError",
+    "evaluate",
+    "fix",
+    "fix_file",
+    "fuse",
+    "fuse_files",
+    "list_models",
+    "load_model",
+    "load_module",
+]
 
 _HOMES = {
     "evaluate": "tasks.evaluate",
     "fix": "tasks.fix_array",
     "fix_file": "tasks.fix_file",
+    "fuse": "tasks.fuse.arrays",
+    "fuse_files": "tasks.fuse.files",
     "list_models": "models.catalogue",
     "load_model": "models.catalogue",
     "load_module": "models.catalogue",

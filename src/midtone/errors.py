@@ -1,5 +1,8 @@
 """The errors that are about the user's input; each message is one line that names the cause."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class MidtoneError(Exception):
     """The base of every error that is about the user's input."""
@@ -31,3 +34,21 @@ class ModelError(MidtoneError):
 
 class MissingExtraError(MidtoneError, ImportError):
     """A job needs packages that the plain install leaves out."""
+
+
+@contextmanager
+def about(source: object) -> Iterator[None]:
+    """Put the source's name before the message of a `SourceError`."""
+    try:
+        yield
+    except SourceError as error:
+        raise type(error)(f"{source}: {error}") from error
+
+
+def cause(error: Exception) -> str:
+    """One line for any error, so that a batch can go on."""
+    if isinstance(error, MidtoneError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "there is not enough memory for it"
+    return f"it failed unexpectedly ({type(error).__name__}: {' '.join(str(error).split())[:160]})"

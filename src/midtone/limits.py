@@ -6,6 +6,15 @@ MAX_MEGAPIXELS = 500.0
 MAX_METADATA_BYTES = 64 << 20
 """What one compressed profile or text may expand to."""
 
+MAX_FRAMES = 16
+"""In a bracket."""
+
+BRACKET_MEGAPIXELS = 2000
+"""Over all frames, which are held at once: 6 GB at 8 bits."""
+
+MERTENS_MEGAPIXELS = 220
+"""Over all frames, for the method that holds every pyramid in floats: about 8 GB."""
+
 BATCH_PIXELS = 100_000_000
 """How many decoded pixels a batch holds at once. A larger photo runs alone."""
 

@@ -13,7 +13,13 @@ _NAME_COLUMNS = 2
 def describe(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("data", type=Path, metavar="DATA", help="paired folders, a published data set, brackets or plain photos")
-    add("--model", action="extend", nargs="+", metavar="NAME_OR_PATH", help="one or several; default swift")
+    add(
+        "--model",
+        action="extend",
+        nargs="+",
+        metavar="NAME_OR_PATH",
+        help="one or several, or methods of fuse; default swift",
+    )
     add("--results", action="append", metavar="DIR", help="another tool's results, named as the inputs; repeatable")
     add("--baseline", action="store_true", help="also score the untouched input")
     metrics = "any of psnr, ssim, lpips, niqe, mef-ssim and weighted-ssim, joined by commas; by default, what fits DATA"

@@ -9,10 +9,11 @@ from midtone.models.catalogue import list_models
 
 def describe(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the whole cards as JSON")
+    parser.add_argument("--fusing", action="store_true", help="list those that fuse brackets instead")
 
 
 def run(given: Namespace) -> int:
-    cards = list_models()
+    cards = list_models(given.fusing)
     if given.json:
         print(msgspec.json.format(msgspec.json.encode(cards)).decode())
         return 0

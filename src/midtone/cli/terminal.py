@@ -5,9 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
+def printable(line: str) -> str:
+    """Control characters, which a file's name may hold, are shown and not obeyed."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
+
+
 def say(line: str) -> None:
-    """Print one line. Control characters, which a file's name may hold, are shown and not obeyed."""
-    print("".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line), file=sys.stderr)
+    print(printable(line), file=sys.stderr)
 
 
 def counted(count: int, noun: str) -> str:

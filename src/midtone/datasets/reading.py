@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from midtone.errors import SourceError
+from midtone.errors import about
 from midtone.media.files import check_megapixels, format_of, read_picture
 from midtone.media.store import open_source
 from midtone.pixels.colour import SRGB
@@ -15,12 +15,10 @@ from midtone.pixels.raster import Alpha
 
 def read_rgb(path: Path) -> np.ndarray:
     """The first page as uint8 (H, W, 3): upright, in sRGB, and flattened on white. Not for `in_parallel`'s workers."""
-    try:
+    with about(path):
         format = format_of(path)
         with open_source(path) as file:
             raster = read_picture(file, format, check_megapixels).pages[0].raster
-    except SourceError as error:
-        raise type(error)(f"{path}: {error}") from error
     if raster.space is SRGB and raster.alpha is Alpha.NONE and raster.pixels.dtype == np.uint8:
         return np.ascontiguousarray(raster.colour if raster.colours == 3 else raster.colour.repeat(3, axis=2))
     # By way of 16 bits, because a conversion to 8 dithers, and a reference must not gain noise.

@@ -1,12 +1,14 @@
 """Reads a file of any format into a picture, and writes a picture in any format."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from midtone import limits
 from midtone.errors import DestinationError, MidtoneError, SourceError, TooLargeError
-from midtone.media.catalogue import Format, identify
-from midtone.media.picture import Admit, Picture
+from midtone.media.catalogue import JPEG, Format, identify
+from midtone.media.picture import Admit, Page, Picture
 from midtone.media.store import open_source
 
 
@@ -31,13 +33,28 @@ def check_megapixels(pixels: int, limit: float = limits.MAX_MEGAPIXELS, hint: st
         raise TooLargeError(f"it has {pixels / 1e6:,.4g} megapixels, and the limit is {limit:g} MP{hint}")
 
 
-def read_picture(file: BinaryIO, format: Format, admit: Admit = lambda pixels: None) -> Picture:
+@contextmanager
+def _decoding(format: Format) -> Iterator[None]:
     try:
-        return format.codec.read(file, admit)
+        yield
     except (MidtoneError, MemoryError):
         raise
     except Exception as error:  # each decoder has its own ways of failing on bad data
         raise SourceError(f"this {format.name} file is damaged or cut short ({_cause(error)})") from error
+
+
+def read_picture(file: BinaryIO, format: Format, admit: Admit = lambda pixels: None) -> Picture:
+    with _decoding(format):
+        return format.codec.read(file, admit)
+
+
+def glance(file: BinaryIO, format: Format, admit: Admit, least: int) -> tuple[Page, int]:
+    """The first page, reduced towards `least` pixels a side if that is quicker, and its true number of pixels."""
+    with _decoding(format):
+        if format is JPEG:
+            return format.codec.glance(file, admit, least)
+        page = format.codec.read(file, admit).pages[0]
+        return page, page.raster.height * page.raster.width
 
 
 def write_picture(picture: Picture, file: BinaryIO, format: Format, quality: int | None = None) -> None:

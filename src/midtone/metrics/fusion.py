@@ -10,8 +10,8 @@ from midtone.metrics.windows import check_pictures, grey, local_mean, mean_of_ma
 
 _SIDE = len(WINDOW)
 _BOX = np.full(_SIDE, 1 / _SIDE)
-_SCALE_WEIGHTS = np.array([0.0448, 0.2856, 0.3001])  # the first three of MS-SSIM's (Wang et al. 2003)
-_LARGEST_EXPONENT = 10
+SCALE_WEIGHTS = np.array([0.0448, 0.2856, 0.3001])  # the first three of MS-SSIM's (Wang et al. 2003)
+LARGEST_EXPONENT = 10
 _TINY = np.finfo(np.float64).eps
 
 BETA = 12.5
@@ -40,7 +40,7 @@ def _structure_map(stack: np.ndarray) -> np.ndarray:
     fused, frames = stack[0], stack[1:]
     strengths = np.stack([_strength(frame) for frame in frames])
     consistency = np.minimum((_strength(frames.sum(0)) + _TINY) / (strengths.sum(0) + _TINY), 1 - _TINY)
-    exponent = np.minimum(np.tan(np.pi / 2 * consistency), _LARGEST_EXPONENT)
+    exponent = np.minimum(np.tan(np.pi / 2 * consistency), LARGEST_EXPONENT)
     strengths += 0.001
     weights = (strengths / _SIDE) ** exponent + _TINY
     shares = weights / weights.sum(0) / strengths
@@ -66,9 +66,9 @@ def _greys(fused: np.ndarray, frames: Sequence[np.ndarray]) -> np.ndarray:
 
 def mef_ssim(fused: np.ndarray, frames: Sequence[np.ndarray]) -> float:
     """Ma, Zeng and Wang 2015: grey, 11x11 patches, three scales. 1 is best."""
-    check_pictures("MEF-SSIM", [fused, *frames], _SIDE * 2 ** (len(_SCALE_WEIGHTS) - 1))
+    check_pictures("MEF-SSIM", [fused, *frames], _SIDE * 2 ** (len(SCALE_WEIGHTS) - 1))
     stack, score = _greys(fused, frames), 1.0
-    for weight in _SCALE_WEIGHTS / _SCALE_WEIGHTS.sum():
+    for weight in SCALE_WEIGHTS / SCALE_WEIGHTS.sum():
         score *= max(_structure(stack), 0) ** weight
         stack = _halved(stack)
     return float(score)

@@ -10,8 +10,10 @@ from midtone.errors import ModelError, TooLargeError
 CARD = "card.json"
 WEIGHTS = "weights.safetensors"
 FORMAT = 1
+FUSION = "-fusion"
+"""Ends the name of each network that fuses brackets, and of each bundled model of one."""
 
-WHOLE_PICTURE_MEGAPIXELS = {"hdfformer": 12.5, "fourllie": 10.0}
+WHOLE_PICTURE_MEGAPIXELS = {"hdfformer": 12.5, "hdfformer-fusion": 12.5, "fourllie": 10.0}
 """What fits into about 8 GB at these networks' default widths: the limit of a card that states none."""
 
 
@@ -39,12 +41,16 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     training: Training = Training()
     scores: dict[str, dict[str, float]] = {}
 
+    @property
+    def fuses(self) -> bool:
+        return self.network.endswith(FUSION)
+
     def admit(self, pixels: int) -> None:
         """Refuse a picture that this model has no memory for."""
         if self.max_megapixels is not None and pixels > self.max_megapixels * 1e6:
             raise TooLargeError(
                 f"it has {pixels / 1e6:,.4g} megapixels, and {self.name} takes up to {self.max_megapixels:g}"
-                " because it needs the whole picture in memory: the default model, swift, takes any size"
+                " because it needs the whole picture in memory: the default, swift, takes any size"
             )
 
 

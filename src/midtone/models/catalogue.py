@@ -18,10 +18,10 @@ BUNDLED = Path(__file__).parent / "bundled"
 DEFAULT = "swift"
 
 
-def list_models() -> list[Card]:
-    """The cards of the bundled models, the default first."""
+def list_models(fusing: bool = False) -> list[Card]:
+    """The cards of the bundled models that fix a photo, or else of those that fuse a bracket; the default first."""
     cards = [read_card(path.parent) for path in sorted(BUNDLED.glob(f"*/{CARD}"))]
-    return sorted(cards, key=lambda card: not card.name.startswith(DEFAULT))
+    return sorted((card for card in cards if card.fuses == fusing), key=lambda card: not card.name.startswith(DEFAULT))
 
 
 def locate(name_or_folder: str | os.PathLike[str]) -> Path:
@@ -49,7 +49,9 @@ def load_model(name_or_folder: "str | os.PathLike[str] | Model" = DEFAULT) -> "M
 
 @lru_cache(maxsize=8)
 def _load(path: Path, modified: int) -> "Model":
-    if (card := read_card(path)).network == "swift":
+    if (card := read_card(path)).fuses:
+        raise ModelError(f"{card.name} fuses brackets: it is a --method of fuse")
+    if card.network == "swift":
         from midtone.models.swift import SwiftModel
 
         return SwiftModel(card, path)

@@ -8,6 +8,7 @@ from torch import nn
 
 from midtone.errors import ModelError
 from midtone.networks.fourllie import FourLLIE, FourLLIESettings
+from midtone.networks.fusion import FusingHDFformer, FusingHDFformerSettings, SwiftFusion, SwiftFusionSettings
 from midtone.networks.hdfformer import HDFformer, HDFformerSettings
 from midtone.networks.swift import Swift, SwiftSettings
 
@@ -15,6 +16,8 @@ NETWORKS: dict[str, tuple[Callable[[Any], nn.Module], type[msgspec.Struct]]] = {
     "swift": (Swift, SwiftSettings),
     "hdfformer": (HDFformer, HDFformerSettings),
     "fourllie": (FourLLIE, FourLLIESettings),
+    "swift-fusion": (SwiftFusion, SwiftFusionSettings),
+    "hdfformer-fusion": (FusingHDFformer, FusingHDFformerSettings),
 }
 
 

@@ -34,14 +34,17 @@ def to_planes(pixels: np.ndarray) -> Planes:
     return np.divide(planar, np.float32(full_scale(pixels.dtype)), order="C", dtype=np.float32)
 
 
+def quantise(plane: Planes, dtype: np.dtype, scale: float = 1.0) -> np.ndarray:
+    """A plane times `scale`, rounded and saturated to uint8 or uint16."""
+    return cv2.addWeighted(plane, scale, plane, 0, 0, dtype=cv2.CV_8U if dtype.itemsize == 1 else cv2.CV_16U)
+
+
 def from_planes(planes: Planes, dtype: DTypeLike) -> np.ndarray:
     """(C, H, W) planes to (H, W, C) pixels. Integers are rounded and saturate; floats are not clipped."""
     dtype, scale = np.dtype(dtype), full_scale(dtype)
     if dtype.kind == "f":
         return planes.transpose(1, 2, 0).astype(dtype, order="C")
-    depth = cv2.CV_8U if dtype.itemsize == 1 else cv2.CV_16U
-    merged = cv2.merge([cv2.addWeighted(plane, scale, plane, 0, 0, dtype=depth) for plane in planes])
-    return merged.reshape(*planes.shape[1:], -1)
+    return cv2.merge([quantise(plane, dtype, scale) for plane in planes]).reshape(*planes.shape[1:], -1)
 
 
 @cache

@@ -8,12 +8,13 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from midtone import limits
-from midtone.errors import DestinationExistsError, MidtoneError
+from midtone.errors import DestinationExistsError, cause
 from midtone.models.catalogue import find_card, load_model
 from midtone.pixels.workers import cores
 from midtone.tasks.correction import Advance
-from midtone.tasks.fix_file import Job, Result, Status, run
+from midtone.tasks.fix_file import Job, run
 from midtone.tasks.options import Adjustments, FileOptions
+from midtone.tasks.results import Result, Status
 
 if TYPE_CHECKING:
     from midtone.models.interface import Model
@@ -94,10 +95,5 @@ def _settle(job: Job, work: Callable[[], Result]) -> Result:
         return work()
     except DestinationExistsError:
         return Result(job.source, job.destination, Status.SKIPPED)
-    except MidtoneError as error:
-        cause = str(error)
-    except MemoryError:
-        cause = "there is not enough memory for it"
     except Exception as error:
-        cause = f"it failed unexpectedly ({type(error).__name__}: {' '.join(str(error).split())[:160]})"
-    return Result(job.source, job.destination, Status.FAILED, error=cause)
+        return Result(job.source, job.destination, Status.FAILED, error=cause(error))

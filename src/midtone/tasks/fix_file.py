@@ -4,44 +4,26 @@ import os
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from midtone import limits
-from midtone.errors import DestinationError, SourceError
+from midtone.errors import DestinationError, about
 from midtone.media import store
 from midtone.media.catalogue import Format
-from midtone.media.files import check_megapixels, format_of, read_picture, write_picture
+from midtone.media.files import format_of, read_picture, write_picture
 from midtone.media.fitting import check_size, fit
 from midtone.media.picture import Admit, Picture
 from midtone.models.catalogue import DEFAULT, find_card, load_model
 from midtone.tasks.correction import Advance, correct
 from midtone.tasks.naming import Output
 from midtone.tasks.options import Adjustments, FileOptions
+from midtone.tasks.results import Result, Status
 
 if TYPE_CHECKING:
     from midtone.models.interface import Model
 
 OWN_SOURCE = "the result would replace its own source: name another output"
-
-
-class Status(StrEnum):
-    FIXED = "fixed"
-    UNCHANGED = "unchanged"
-    """It needed no visible change. Its bytes were copied, unless an option changed its format or metadata."""
-    SKIPPED = "skipped"
-    FAILED = "failed"
-
-
-@dataclass(frozen=True)
-class Result:
-    source: Path
-    destination: Path | None
-    status: Status
-    notes: tuple[str, ...] = ()
-    """What could not be kept, or had to be assumed."""
-    error: str | None = None
 
 
 @dataclass(frozen=True)
@@ -74,7 +56,7 @@ def run(
     store.check_free(job.destination, options.overwrite)
 
     def admit(pixels: int) -> None:
-        check_megapixels(pixels, options.max_megapixels, " (--max-megapixels)")
+        options.admit(pixels)
         reserve(pixels)
 
     with store.open_source(job.source) as source:
@@ -116,9 +98,7 @@ def fix_file(
     adjustments = Adjustments(strength, exposure, denoise)
     options = FileOptions(format, quality, strip, overwrite, max_megapixels)
     output, path = Output.parse(destination, format, one_source=True), Path(source)
-    try:
+    with about(path):
         found = format_of(path)
         job = Job(path, found, *output.destination(path, found))
         return run(job, lambda: load_model(model), adjustments, options, find_card(model).admit)
-    except SourceError as error:
-        raise type(error)(f"{path}: {error}") from error

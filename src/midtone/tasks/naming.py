@@ -7,7 +7,7 @@ from pathlib import Path
 from midtone.errors import UsageError
 from midtone.media.catalogue import BY_EXTENSION, RAW, TIFF, Format, writable
 
-SUFFIX = "-fixed"
+SUFFIX, FUSED = "-fixed", "-fused"
 
 
 def stem(path: Path) -> str:
@@ -39,11 +39,14 @@ class Output:
             raise UsageError(f"the format {format} contradicts the name {path}")
         return cls(file=path, extension=writable(path.suffix)[1])
 
-    def destination(self, source: Path, format: Format, subfolder: Path = Path()) -> tuple[Path, Format]:
-        """A result keeps its source's extension, as spelt, unless that is missing or wrong for the content."""
+    def destination(self, source: Path, format: Format, subfolder: Path = Path(), tag: str = "") -> tuple[Path, Format]:
+        """A result keeps its source's extension, as spelt, unless that is missing or wrong for the content.
+
+        With a `tag` its name ends in that, wherever it goes.
+        """
         target = writable(self.extension)[0] if self.extension else TIFF if format is RAW else format
         fitting = source.suffix.lower() in target.extensions
         extension = self.extension or (source.suffix if fitting else target.extensions[0])
         if self.folder:
-            return self.folder / subfolder / (stem(source) + extension), target
-        return self.file or source.with_name(stem(source) + SUFFIX + extension), target
+            return self.folder / subfolder / (stem(source) + tag + extension), target
+        return self.file or source.with_name(stem(source) + (tag or SUFFIX) + extension), target

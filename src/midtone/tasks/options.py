@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from midtone import limits
 from midtone.errors import UsageError
+from midtone.media.files import check_megapixels
 
 
 def _check(name: str, value: float, bounds: tuple[float, float]) -> None:
@@ -36,3 +37,6 @@ class FileOptions:
             _check("quality", self.quality, limits.QUALITY)
         if not self.max_megapixels > 0:
             raise UsageError(f"the limit in megapixels must be above 0, not {self.max_megapixels:g}")
+
+    def admit(self, pixels: int) -> None:
+        check_megapixels(pixels, self.max_megapixels, " (--max-megapixels)")

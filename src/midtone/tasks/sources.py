@@ -2,10 +2,13 @@
 
 import glob
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
+
+from midtone.tasks.naming import stem
 
 _SIDECARS = {".aae", ".db", ".dop", ".ini", ".json", ".lrv", ".on1", ".pp3", ".thm", ".xmp"}
 _SYSTEM_FOLDERS = {"@eaDir", "__MACOSX", "$RECYCLE.BIN", "System Volume Information"}
@@ -68,3 +71,15 @@ def expand(paths: list[str], recursive: bool, results: Path | None) -> Iterator[
             yield from _walk(path, path, recursive, results)
         elif len(paths) == 1 or not (os.path.exists(path) and path.suffix.lower() in _SIDECARS):
             yield Source(path, named=True)  # among several, a sidecar came from the shell's `*`
+
+
+def name_key(path: Path) -> str:
+    """Equal for two spellings of one name. The disks of macOS and Windows ignore letter case."""
+    name = os.path.join(os.path.realpath(path.parent), path.name)
+    return name.casefold() if sys.platform in ("darwin", "win32") else name
+
+
+def without_results(sources: list[Source], tag: str) -> list[Source]:
+    """`a-fixed.jpg` is a result if `a.*` is there too. Alone it may well be a photo of a fixed bike."""
+    originals = {name_key(source.path.with_name(stem(source.path) + tag)) for source in sources if source.path.name}
+    return [s for s in sources if not s.path.name or name_key(s.path.with_name(stem(s.path))) not in originals]

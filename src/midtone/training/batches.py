@@ -25,12 +25,19 @@ class Pictures(NamedTuple):
     """Where the pixels lie, in 0..1 of the view."""
 
 
+class Brackets(NamedTuple):
+    frames: Tensor
+    """(B, N, 3, H, W)."""
+    target: Tensor
+
+
 class Batch(NamedTuple):
     views: Pictures | None
     crops: Pictures | None
     """From inside the first views."""
     right: Tensor
     """(B, 1, 1, 1): the input is its own target."""
+    brackets: tuple[Brackets, ...] = ()
 
 
 class _Axis(NamedTuple):

@@ -11,7 +11,7 @@ from midtone.datasets.check import check
 from midtone.datasets.layouts import find
 from midtone.datasets.reading import read_rgb
 from midtone.errors import SourceError
-from midtone.training.teacher import fused_target
+from midtone.training.teacher import brightness, fused_target
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class Scene:
     """None for a bracket, which is fused."""
 
     def read(self, side: int) -> tuple[list[np.ndarray], np.ndarray]:
-        inputs = [shrink(read_rgb(path), side) for path in self.inputs]
+        """The inputs, darkest first, and the target."""
+        inputs = sorted((shrink(read_rgb(path), side) for path in self.inputs), key=brightness)
         return inputs, shrink(read_rgb(self.target), side) if self.target else fused_target(inputs)
 
 

@@ -14,8 +14,11 @@ from torch.export import Dim
 from midtone.media.store import commit_folder
 from midtone.models import swift as runtime
 from midtone.models.card import WEIGHTS, Card, write_card
+from midtone.models.fusers import BLEND
 from midtone.networks.curves import centres
+from midtone.networks.fusion import SwiftFusion
 from midtone.networks.swift import Swift
+from midtone.pixels.blending import LEVELS
 from midtone.pixels.thumbnails import THUMBNAIL
 
 
@@ -60,6 +63,22 @@ def _export_swift(swift: Swift, folder: Path) -> None:
     _write_onnx(swift.detail, (tile, grids.curves, grids.knees, *place), shapes, folder / runtime.DETAIL)
 
 
+class _Blend(nn.Module):
+    def __init__(self, fusion: SwiftFusion) -> None:
+        super().__init__()
+        self.fusion = fusion
+
+    def forward(self, frames: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.fusion.blend(frames))
+
+
+@torch.no_grad()
+def _export_fusion(fusion: SwiftFusion, folder: Path) -> None:
+    unit = 2 ** (LEVELS - 1)
+    shapes = ({1: Dim("frames"), 3: unit * Dim("height"), 4: unit * Dim("width")},)
+    _write_onnx(_Blend(fusion), (torch.zeros(1, 5, 3, 2 * unit, 3 * unit),), shapes, folder / BLEND)
+
+
 def export(module: nn.Module, card: Card, folder: Path, overwrite: bool = False) -> None:
     """Write the model folder, whole or not at all."""
     module = module.cpu().eval()
@@ -67,4 +86,6 @@ def export(module: nn.Module, card: Card, folder: Path, overwrite: bool = False)
         (draft / WEIGHTS).write_bytes(save({name: value.contiguous() for name, value in module.state_dict().items()}))
         if isinstance(module, Swift):
             _export_swift(module, draft)
+        if isinstance(module, SwiftFusion):
+            _export_fusion(module, draft)
         write_card(card, draft)

@@ -12,12 +12,15 @@ import torch
 from accelerate import Accelerator
 from torch import nn
 
+from midtone.errors import UsageError
 from midtone.networks.fourllie import FourLLIE
+from midtone.networks.fusion import FusingHDFformer, SwiftFusion
 from midtone.networks.hdfformer import HDFformer
 from midtone.networks.swift import Swift
 from midtone.training import monitor
 from midtone.training.batches import Sampler
 from midtone.training.checkpoint import Check, Progress, write_checkpoint
+from midtone.training.fusion_objective import FusionObjective
 from midtone.training.learner import Learner
 from midtone.training.objectives import Objective, PaperObjective
 from midtone.training.recipe import Recipe
@@ -36,6 +39,10 @@ class Observer:
 
 
 def objective_for(network: nn.Module, recipe: Recipe, half_precision: bool) -> Objective:
+    if isinstance(network, SwiftFusion | FusingHDFformer) != bool(recipe.data.frames):
+        raise UsageError("data.frames must be set for a network that fuses brackets, and for no other")
+    if isinstance(network, SwiftFusion):
+        return FusionObjective(network, recipe, half_precision)
     if isinstance(network, Swift):
         return SwiftObjective(network, recipe, half_precision)
     assert isinstance(network, HDFformer | FourLLIE)

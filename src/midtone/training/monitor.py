@@ -14,6 +14,8 @@ from midtone.training.batches import Batch
 from midtone.training.checkpoint import Check
 from midtone.training.objectives import Objective, Outcome
 
+LOSS_PLOT, SAMPLES = "loss.png", "samples.png"
+
 _WORST = 1e30  # for a loss that is not finite, which JSON cannot hold
 
 
@@ -31,7 +33,7 @@ def validate(objective: Objective, batches: Sequence[Batch]) -> tuple[float, flo
 def draw_samples(outcome: Outcome, folder: Path) -> None:
     """Inputs, results and targets, a row each."""
     rows = [torch.cat(list(pictures[:12].float().cpu()), 2) for pictures in outcome[1:]]
-    with commit(folder / "samples.png", overwrite=True) as file:
+    with commit(folder / SAMPLES, overwrite=True) as file:
         Image.fromarray(from_planes(torch.cat(rows, 1).numpy(), np.uint8)).save(file, "PNG")
 
 
@@ -47,5 +49,5 @@ def draw_losses(history: Sequence[Check], folder: Path) -> None:
     losses.legend()
     psnr.plot(steps, [check.psnr for check in history], color="C1")
     psnr.set(xlabel="step", ylabel="validation PSNR, dB")
-    with commit(folder / "loss.png", overwrite=True) as file:
+    with commit(folder / LOSS_PLOT, overwrite=True) as file:
         figure.savefig(file, format="png")

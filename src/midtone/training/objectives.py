@@ -10,6 +10,7 @@ from midtone.errors import UsageError
 from midtone.metrics.backbones import Backbone, fetch_vgg
 from midtone.networks import pyramid
 from midtone.networks.fourllie import FourLLIE
+from midtone.networks.fusion import FusingHDFformer
 from midtone.networks.hdfformer import HDFformer
 from midtone.training import losses
 from midtone.training.batches import Batch
@@ -81,8 +82,10 @@ class PaperObjective(Objective):
         return stages.output, self.loss.amplitude * term
 
     def forward(self, batch: Batch) -> Outcome:
-        drawn = [pictures for pictures in (batch.views, batch.crops) if pictures]
-        image, target = torch.cat([each.input for each in drawn]), torch.cat([each.target for each in drawn])
+        drawn = [pictures[:2] for pictures in (batch.views, batch.crops) if pictures]
+        if isinstance(self.network, FusingHDFformer):
+            drawn = [(self.network.initial(frames), target) for frames, target in batch.brackets]
+        image, target = (torch.cat(side) for side in zip(*drawn, strict=True))
         if isinstance(self.network, HDFformer):
             output, inner = self._pyramid(self.network, image, target)
         else:

@@ -67,8 +67,10 @@ def _brackets(name: str, folder: Path) -> Iterator[Entry]:
         wrong = [
             frame for frame, level in zip(frames, levels, strict=True) if 0.03 < level < 0.33 or 0.58 < level < 0.82
         ]
+        target = fused_target(frames)
+        yield "sequences", f"{name}-{number}", frames, target
         if wrong:
-            yield "brackets", f"{name}-{number}", wrong, fused_target(frames)
+            yield "brackets", f"{name}-{number}", wrong, target
 
 
 def _photos(name: str, folder: Path) -> Iterator[Entry]:
@@ -101,6 +103,10 @@ def _save(pixels: np.ndarray, path: Path, lossless: bool = False) -> None:
 
 def _store(entry: Entry, folder: Path) -> None:
     part, name, inputs, target = entry
+    if part == "sequences":
+        for number, pixels in enumerate(inputs):
+            _save(pixels, folder / part / name / str(number))
+        return
     _save(target, folder / part / ("target" if inputs else "") / name)
     for number, pixels in enumerate(inputs):
         _save(pixels, folder / part / "input" / f"{name}~{number}", lossless=part == "lol")
@@ -117,7 +123,8 @@ def prepare(source: Path, tests: Sequence[Path], folder: Path, say: Callable[[st
         raise SourceError(f"{empty[0]}: there are no test pictures there")
     if folder.exists():
         raise SourceError(f"{folder} exists already: name a new folder")
-    banned = np.stack([scenes.signature(read_rgb(path)) for test in tests for path in pictures_below(test)])
+    seen = [shrink(read_rgb(path), 400) for test in tests for path in pictures_below(test)]
+    banned, gallery = np.stack(list(map(scenes.signature, seen))), scenes.Gallery(seen)
     terms = {"lol": _LOL, **_BRACKETS, **{name: each for name, (_, each) in _PHOTOS.items()}}
     sources: dict[str, dict[DataSet, None]] = {}
     with commit_folder(folder) as draft:
@@ -126,10 +133,11 @@ def prepare(source: Path, tests: Sequence[Path], folder: Path, say: Callable[[st
             for entry in readers[name](name, source / name):
                 part, _, inputs, target = entry
                 leaks = max((banned @ scenes.signature(pixels)).max() for pixels in (target, *inputs)) > _LEAK
+                leaks = leaks or (name in _BRACKETS and any(map(gallery.shows, (target, inputs[len(inputs) // 2]))))
                 # LOL's published split repeats scenes, and its scores are comparable only if that split is kept.
                 counts[
                     "kept, as published, though like a test scene" if part == "lol" else "left out as test scenes"
-                ] += leaks
+                ] += leaks and part != "brackets"
                 if part == "lol" or not leaks:
                     _store(entry, draft)
                     counts[f"in {part}"] += 1

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta
 
 from midtone.errors import UsageError
+from midtone.limits import MAX_FRAMES
 
 RECIPES = Path(__file__).parent / "recipes"
 
@@ -33,6 +34,8 @@ class Data(_Section, frozen=True):
     """The side of a crop at the picture's own scale."""
     crops: Count = 0
     """How many of a batch's pictures give a crop; 0 is all."""
+    frames: tuple[Annotated[int, Meta(ge=2, le=MAX_FRAMES)], ...] = ()
+    """For a fusion: each step takes a batch of brackets of each of these lengths."""
     windows: bool = False
     """A view shows a random part of the picture, and not all of it."""
     turns: bool = True
@@ -49,6 +52,8 @@ class Data(_Section, frozen=True):
     def __post_init__(self) -> None:
         if not (self.view or self.crop):
             raise ValueError("`view` or `crop` must be above 0")
+        if self.frames and self.view:
+            raise ValueError("brackets are drawn as crops, so `frames` needs `view = 0`")
 
 
 class Loss(_Section, frozen=True):
@@ -69,6 +74,9 @@ class Loss(_Section, frozen=True):
     steadiness: Weight = 0
     roughness: Weight = 0
     denoise: Weight = 0
+    structure: Weight = 0
+    halo: Weight = 0
+    colour: Weight = 0
 
 
 class Optimiser(_Section, frozen=True):

@@ -15,11 +15,13 @@ from midtone.models.modules import read_module
 from midtone.networks import registry
 from midtone.training.bank import load_bank
 from midtone.training.batches import Sampler
+from midtone.training.brackets import BracketSampler
 from midtone.training.checkpoint import CHECKPOINT, Progress, read_checkpoint
 from midtone.training.corpus import Scene, find_scenes
 from midtone.training.export import export
 from midtone.training.learner import section
 from midtone.training.loop import Loop, Observer
+from midtone.training.monitor import LOSS_PLOT, SAMPLES
 from midtone.training.recipe import Recipe
 
 SOURCES = "sources.json"
@@ -30,13 +32,14 @@ def _starting_point(recipe: Recipe) -> tuple[Recipe, nn.Module, Training]:
     """The recipe with every setting of its network filled in, the network, and what that was trained on so far."""
     torch.manual_seed(recipe.seed)
     card, trained = read_module(locate(recipe.start)) if recipe.start else (Card(name="", network=recipe.network), None)
-    if card.network != recipe.network:
+    gains_a_block = (card.network, recipe.network) == ("hdfformer", "hdfformer-fusion")
+    if card.network != recipe.network and not gains_a_block:
         raise UsageError(f"{recipe.start} is a {card.network} model, and the recipe is for {recipe.network}")
     settings = registry.resolve(recipe.network, card.settings | recipe.settings)
     network = registry.build(recipe.network, settings)
     if trained:
         try:
-            network.load_state_dict(trained.state_dict())
+            network.load_state_dict(trained.state_dict(), strict=not gains_a_block)
         except RuntimeError as error:
             raise UsageError(f"the weights of {recipe.start} do not fit the recipe's settings") from error
     return msgspec.structs.replace(recipe, settings=settings), network, card.training
@@ -51,7 +54,7 @@ def _earlier_state(folder: Path, fresh: Progress, overwrite: bool) -> tuple[Prog
     if overwrite:
         return fresh, {}
     if (saved := read_checkpoint(folder)) is None:
-        if taken := [name for name in (CARD, WEIGHTS, "loss.png", "samples.png") if (folder / name).exists()]:
+        if taken := [name for name in (CARD, WEIGHTS, LOSS_PLOT, SAMPLES) if (folder / name).exists()]:
             raise DestinationExistsError(f"{folder / taken[0]} exists already; --overwrite replaces it")
         return fresh, {}
     if (saved[0].recipe, saved[0].data) != (fresh.recipe, fresh.data):
@@ -107,7 +110,8 @@ def train(
         raise DestinationError(f"cannot write in {folder}: {error.strerror}") from error
     sizes = len(bank.training.examples), len(bank.validation.examples)
     observer.say("{:,} examples for training and {:,} for validation, on {}".format(*sizes, machines.device))
-    run = Loop(recipe, network, Sampler(bank, recipe.data), machines, folder)
+    sampler = (BracketSampler if recipe.data.frames else Sampler)(bank, recipe.data)
+    run = Loop(recipe, network, sampler, machines, folder)
     if tensors:
         run.learner.restore(tensors)
         run.best = section(tensors, "best")

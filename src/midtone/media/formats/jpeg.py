@@ -3,6 +3,7 @@
 import re
 import struct
 from dataclasses import dataclass, field, replace
+from functools import partial
 from io import BytesIO
 from typing import Any, BinaryIO
 
@@ -40,14 +41,15 @@ class Encoding:
     details: list[Directory] = field(default_factory=list)
 
 
-def _decode(data: bytes, mode: str) -> np.ndarray:
+def _decode(data: bytes, mode: str, least: int) -> np.ndarray:
+    decode = partial(simplejpeg.decode_jpeg, data, mode, min_height=least, min_width=least)
     try:
-        return simplejpeg.decode_jpeg(data, mode)
+        return decode()
     except ValueError as error:
         padded = "extraneous" in str(error) and data.rstrip(b"\0").removesuffix(segments.END).endswith(bytes(8))
         if not (padded or _HARMLESS.search(str(error))) or segments.END not in data[len(data) // 2 :]:
             raise
-        return simplejpeg.decode_jpeg(data, mode, strict=False)
+        return decode(strict=False)
 
 
 def _frame(header: list[tuple[int, bytes, int]]) -> tuple[int, int, int]:
@@ -59,7 +61,7 @@ def _frame(header: list[tuple[int, bytes, int]]) -> tuple[int, int, int]:
     return height, width, components
 
 
-def _read_page(data: bytes) -> tuple[Page, list[str]]:
+def _read_page(data: bytes, least: int = 0) -> tuple[Page, list[str]]:
     header = list(segments.header(data))
     colour, metadata, dropped = segments.read_metadata([(marker, payload) for marker, payload, _ in header])
     components = _frame(header)[2]
@@ -67,7 +69,7 @@ def _read_page(data: bytes) -> tuple[Page, list[str]]:
     coding = [(marker, payload) for marker, payload, _ in header if marker < segments.APP0 or marker == segments.APP14]
     _, scan, at = header[-1]
     coded = b"".join([segments.START, segments.pack(coding), memoryview(data)[at + len(scan) :]])
-    pixels = _decode(coded, {1: "GRAY", 4: "CMYK"}.get(components, "RGB"))
+    pixels = _decode(coded, {1: "GRAY", 4: "CMYK"}.get(components, "RGB"), least)
     if components == 4:  # stored inverted, as Photoshop does
         return Page.of(Raster(np.invert(pixels, out=pixels), colour.ink_space()), colour, metadata), dropped
     return Page.of(pixels, colour, metadata), dropped
@@ -120,6 +122,13 @@ def read(file: BinaryIO, admit: Admit) -> Picture:
     encoding = replace(_encoding(header), kinds=[kind for kind, _ in shown], details=details)
     lost = (*dropped[0], *_companions(data, header, index))
     return Picture(pages, lossless=False, one_scene=True, encoding=encoding, dropped=lost)
+
+
+def glance(file: BinaryIO, admit: Admit, least: int) -> tuple[Page, int]:
+    """Decoded at down to an eighth of its size, which takes a third of the time; and its true number of pixels."""
+    height, width, _ = _frame(list(segments.header(data := file.read())))
+    admit(height * width)
+    return _read_page(data, least)[0], height * width
 
 
 def _options(source: Encoding | None, quality: int | None, components: int) -> dict[str, Any]:

@@ -4,14 +4,20 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from midtone.datasets.contents import DataSet, Pair
 from midtone.errors import UsageError
-from midtone.models.interface import Model
+from midtone.models.card import Card
+from midtone.models.catalogue import load_model
+from midtone.models.fusers import load_fuser
 from midtone.tasks.evaluate.trials import TRIALS
 from midtone.tasks.fix_array import fix
+from midtone.tasks.fuse.arrays import fuse
+
+Answer = Callable[[Sequence[np.ndarray]], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -30,8 +36,8 @@ class Case:
 @dataclass(frozen=True)
 class Task:
     cases: Callable[[DataSet], list[Case]]
-    answer: Callable[[Model, Sequence[np.ndarray]], np.ndarray] | None
-    """None if only finished results can be scored."""
+    load: Callable[[Any], tuple[Card, Answer]]
+    """From a model's name or path, or a loaded one."""
     metrics: tuple[str, ...] = ()
     """The usual ones, if they are not the data's."""
 
@@ -57,12 +63,19 @@ def _fuse_cases(dataset: DataSet) -> list[Case]:
     ]
 
 
-def _fix(model: Model, sources: Sequence[np.ndarray]) -> np.ndarray:
-    return fix(sources[0], model=model)
+def _fixer(choice: Any) -> tuple[Card, Answer]:
+    model = load_model(choice)
+    return model.card, lambda sources: fix(sources[0], model=model)
+
+
+def _fuser(choice: Any) -> tuple[Card, Answer]:
+    """Published sets are registered, and their metrics compare with every frame as it lies."""
+    fuser = load_fuser(choice)
+    return fuser.card, lambda sources: fuse(sources, method=fuser, align=False, deghost=False)
 
 
 TASKS = {
-    "fix": Task(_fix_cases, _fix),
-    "trust": Task(_fix_cases, _fix, tuple(TRIALS)),
-    "fuse": Task(_fuse_cases, None),
+    "fix": Task(_fix_cases, _fixer),
+    "trust": Task(_fix_cases, _fixer, tuple(TRIALS)),
+    "fuse": Task(_fuse_cases, _fuser),
 }

@@ -12,8 +12,7 @@ from midtone.datasets.check import check
 from midtone.datasets.contents import DataSet, Pair
 from midtone.datasets.listing import named, pictures_below
 from midtone.datasets.reading import read_rgb
-from midtone.errors import SourceError, UsageError
-from midtone.models.catalogue import load_model
+from midtone.errors import SourceError
 from midtone.models.interface import Model
 from midtone.tasks.evaluate.cases import Case, Task
 from midtone.tasks.naming import SUFFIX
@@ -34,11 +33,9 @@ UNTOUCHED = Contender("input", lambda case, sources: sources[0])
 
 
 def from_model(choice: ModelChoice, task: Task) -> Contender:
-    if (answer := task.answer) is None:
-        raise UsageError("these folders look like brackets, whose fused pictures are scored with --results DIR")
-    model = load_model(choice)
-    name = os.fspath(choice) if isinstance(choice, str | os.PathLike) else model.card.name
-    return Contender(name, lambda case, sources: answer(model, sources))
+    card, answer = task.load(choice)
+    name = os.fspath(choice) if isinstance(choice, str | os.PathLike) else card.name
+    return Contender(name, lambda case, sources: answer(sources))
 
 
 def _result_files(folder: Path, cases: Sequence[Case]) -> dict[str, Path]:

@@ -23,7 +23,7 @@ Formula = Callable[[np.ndarray, Any], float | None]
 
 class Against(Enum):
     REFERENCE = "a reference for each picture; --against-input compares each photo with itself"
-    BRACKET = "brackets, and their fused pictures in --results"
+    BRACKET = "brackets"
     INPUT = "single photos"
     NOTHING = ""
 

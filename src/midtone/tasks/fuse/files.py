@@ -1,0 +1,109 @@
+"""Fuses the files of one bracket."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from midtone import limits
+from midtone.errors import DestinationError, UsageError, about
+from midtone.media import store
+from midtone.media.catalogue import Format
+from midtone.media.files import format_of, read_picture, write_picture
+from midtone.media.fitting import check_size, fit
+from midtone.media.picture import Admit, Picture
+from midtone.models.catalogue import DEFAULT
+from midtone.models.fusers import Method, load_fuser
+from midtone.pixels.workers import cores
+from midtone.tasks.fix_file import OWN_SOURCE
+from midtone.tasks.fuse.bracket import Shot, arrange, check_count
+from midtone.tasks.fuse.fusion import admit_bracket, fuse_shots
+from midtone.tasks.naming import FUSED, Output
+from midtone.tasks.options import FileOptions
+from midtone.tasks.results import FuseResult, Status
+
+Place = Callable[[Path, Format], tuple[Path, Format]]
+"""From the middle exposure to the result."""
+
+
+@dataclass(frozen=True)
+class FuseOptions:
+    method: Method = DEFAULT
+    align: bool = True
+    deghost: bool = True
+
+
+def check_frames(sources: Sequence[Path]) -> None:
+    check_count(list(map(str, sources)))
+    for k, source in enumerate(sources):
+        if any(store.same_file(source, other) for other in sources[:k]):
+            raise UsageError(f"{source} is named twice")
+
+
+def _read(source: Path, admit: Admit) -> tuple[Picture, Shot]:
+    with about(source), store.open_source(source) as file:
+        picture = read_picture(file, format_of(source), admit)
+        first, *others = picture.pages
+        notes = (*picture.notes, *[f"only the first of its {len(picture.pages)} pictures was fused"] * bool(others))
+        picture = replace(picture, pages=(replace(first, duration=None),), notes=notes)
+        return picture, Shot.of(str(source), first.raster)
+
+
+def run(
+    sources: Sequence[Path], place: Place, how: FuseOptions, options: FileOptions, reserve: Admit = lambda pixels: None
+) -> FuseResult:
+    check_frames(sources)
+
+    def admit(pixels: int) -> None:
+        options.admit(pixels)
+        admit_bracket(pixels, len(sources), loading.result())
+        reserve(pixels)
+
+    with ThreadPoolExecutor(cores() + 1, "midtone-files") as pool:
+        loading = pool.submit(load_fuser, how.method)
+        pictures, shots = map(list, zip(*pool.map(lambda source: _read(source, admit), sources), strict=True))
+    shots, middle = arrange(shots)
+    frames = tuple(Path(shot.name) for shot in shots)
+    source, picture = frames[middle], pictures[sources.index(frames[middle])]
+    deep = [each.bits or 16 for each in pictures if each.pages[0].raster.pixels.itemsize == 2]
+    del pictures
+    destination, target = place(source, format := format_of(source))
+    if any(store.same_file(frame, destination) for frame in frames):
+        raise DestinationError(OWN_SOURCE)
+    store.check_free(destination, options.overwrite)
+    check_size(picture, target)
+    fused = fuse_shots(shots, middle, loading.result(), how.align, how.deghost, borrowed=False)
+    bits = max(deep) if deep and max(deep) < 16 and fused.raster.pixels.dtype.kind == "u" else None
+    picture = replace(picture, pages=(replace(picture.pages[0], raster=fused.raster),), bits=bits)
+    picture = fit(picture, format, target, options.strip)
+    with store.commit(destination, options.overwrite, like=source.stat()) as file:
+        write_picture(picture, file, target, options.quality)
+    aligned, deghosted = (tuple(map(Path, names)) for names in (fused.aligned, fused.deghosted))
+    return FuseResult(source, destination, Status.FUSED, picture.notes, None, frames, aligned, deghosted)
+
+
+def fuse_files(
+    sources: Iterable[str | os.PathLike[str]],
+    destination: str | os.PathLike[str] | None = None,
+    *,
+    method: Method = DEFAULT,
+    align: bool = True,
+    deghost: bool = True,
+    format: str | None = None,
+    quality: int | None = None,
+    strip: bool = False,
+    overwrite: bool = False,
+    max_megapixels: float = limits.MAX_MEGAPIXELS,
+) -> FuseResult:
+    """Fuse a bracket into `destination`, a file or a folder, or else as `NAME-fused.EXT` beside its middle exposure.
+
+    The options are those of `fuse` and of the command. Any failure raises a `MidtoneError` and leaves no file behind.
+    """
+    paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else list(map(Path, sources))
+    output, options = (
+        Output.parse(destination, format, True),
+        FileOptions(format, quality, strip, overwrite, max_megapixels),
+    )
+    how = FuseOptions(method, align, deghost)
+    return run(paths, lambda middle, found: output.destination(middle, found, tag=FUSED), how, options)

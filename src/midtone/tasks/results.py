@@ -1,0 +1,38 @@
+"""What became of a file."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+
+class Status(StrEnum):
+    FIXED = "fixed"
+    UNCHANGED = "unchanged"
+    """It needed no visible change. Its bytes were copied, unless an option changed its format or metadata."""
+    FUSED = "fused"
+    PLANNED = "planned"
+    """A dry run would have fused it."""
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Result:
+    source: Path
+    destination: Path | None
+    status: Status
+    notes: tuple[str, ...] = ()
+    """What could not be kept, or had to be assumed."""
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class FuseResult(Result):
+    """Its `source` is the middle exposure."""
+
+    frames: tuple[Path, ...] = ()
+    """Darkest first."""
+    aligned: tuple[Path, ...] = ()
+    """The frames that were moved."""
+    deghosted: tuple[Path, ...] = ()
+    """Those in which something had moved."""

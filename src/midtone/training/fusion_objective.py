@@ -1,0 +1,78 @@
+"""What the default fusion is trained to minimise."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from midtone.metrics.fidelity import C2, WINDOW
+from midtone.metrics.fusion import LARGEST_EXPONENT, SCALE_WEIGHTS
+from midtone.networks.curves import luma
+from midtone.networks.fusion import SwiftFusion
+from midtone.training.batches import Batch, Brackets
+from midtone.training.objectives import Objective, Outcome
+from midtone.training.recipe import Recipe
+
+_SIDE = len(WINDOW)
+
+
+def _patches(grey: Tensor, stride: int) -> Tensor:
+    """(..., H, W) in 0..1 to (..., patches, pixels) in levels."""
+    return 255 * grey.unfold(-2, _SIDE, stride).unfold(-2, _SIDE, stride).flatten(-2).flatten(-3, -2)
+
+
+@torch.no_grad()
+def _desired(frames: Tensor) -> Tensor:
+    """Each patch as MEF-SSIM wants it: the frames' common structure, at the contrast of the strongest."""
+    frames = frames - frames.mean(-1, keepdim=True)
+    strengths = frames.norm(dim=-1, keepdim=True) + 1e-3
+    consistency = (frames.sum(1, keepdim=True).norm(dim=-1, keepdim=True) / strengths.sum(1, keepdim=True)).clamp(
+        0, 0.99
+    )
+    shares = ((torch.pi / 2 * consistency).tan().clamp(max=LARGEST_EXPONENT) * strengths.log()).softmax(1)
+    structure = (shares / strengths * frames).sum(1)
+    return structure * (strengths.amax(1) / (structure.norm(dim=-1, keepdim=True) + 1e-6))
+
+
+def structure_losses(fused: Tensor, frames: Tensor, window: Tensor, scales: int) -> list[Tensor]:
+    """1 - MEF-SSIM's map at each scale, finest first, on a sample of the patches."""
+    fused, frames, losses = luma(fused), luma(frames.flatten(0, 1)).unflatten(0, frames.shape[:2])[:, :, 0], []
+    for scale in range(scales):
+        stride = max(10 - 3 * scale, 2)
+        ours, desired = _patches(fused[:, 0], stride), _desired(_patches(frames, stride))
+        ours, desired = (patch - (patch @ window)[..., None] for patch in (ours, desired))
+        losses.append(((ours - desired).square() @ window / ((ours.square() + desired.square()) @ window + C2)).mean())
+        fused, frames = F.avg_pool2d(fused, 2), F.avg_pool2d(frames, 2)
+    return losses
+
+
+def _chroma(image: Tensor) -> Tensor:
+    return image - image.mean(-3, keepdim=True)
+
+
+class FusionObjective(Objective):
+    terms = ("structure", "halo", "tone", "colour", "burn")
+    window: Tensor
+
+    def __init__(self, network: SwiftFusion, recipe: Recipe, half_precision: bool) -> None:
+        super().__init__(recipe, half_precision)
+        self.network = network
+        taps = torch.tensor(WINDOW.ravel(), dtype=torch.float32)
+        self.register_buffer("window", taps.outer(taps).flatten(), persistent=False)
+
+    def _loss(self, output: Tensor, brackets: Brackets) -> Tensor:
+        shown, weights = output.clamp(0, 1), self.loss
+        losses = structure_losses(shown, brackets.frames, self.window, 5)
+        total = weights.structure * sum(float(share) * loss for share, loss in zip(SCALE_WEIGHTS, losses, strict=False))
+        # Halos are structure too, at scales that MEF-SSIM does not look at.
+        total = total + weights.halo * (losses[3] + losses[4]) / 2
+        ours, theirs = (F.avg_pool2d(image, 4) for image in (shown, brackets.target))
+        total = total + weights.tone * (luma(ours) - luma(theirs)).square().mean((1, 2, 3)).add(1e-5).sqrt().mean()
+        total = total + weights.colour * _chroma(ours - theirs).abs().mean()
+        intact = brackets.frames.amin(1) < 0.97
+        return total + weights.burn * (F.relu(output - 0.985) * intact + 0.5 * F.relu(-output)).mean()
+
+    def forward(self, batch: Batch) -> Outcome:
+        outputs = [self.network(brackets.frames) for brackets in batch.brackets]
+        total = torch.stack([self._loss(*pair) for pair in zip(outputs, batch.brackets, strict=True)]).mean()
+        inputs, targets = [each.frames[:, 0] for each in batch.brackets], [each.target for each in batch.brackets]
+        return Outcome(total, torch.cat(inputs), torch.cat(outputs), torch.cat(targets))

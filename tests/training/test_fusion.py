@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+import torch
+from brackets import bracket
+from scenes import save
+
+from midtone.errors import SourceError, UsageError
+from midtone.metrics.fusion import SCALE_WEIGHTS, mef_ssim
+from midtone.networks.registry import build
+from midtone.pixels.ranges import to_planes
+from midtone.training import run
+from midtone.training.fusion_objective import FusionObjective, structure_losses
+from midtone.training.recipe import parse_changes, read_recipe
+
+SMALL = ["data.crop=192", "data.batch=1", "data.frames=[2, 3]", "checks=1", "optimiser.warmup=0", "optimiser.steps=8"]
+
+
+@pytest.fixture(scope="module")
+def sequences(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sequences")
+    for name in ("coffee", "astronaut", "rocket"):
+        for k, frame in enumerate(bracket(name, (2, -2, 0), step=2)):
+            save(folder / f"{name}/{k}.png", frame)
+    return folder
+
+
+def test_the_loss_follows_the_metric():
+    frames = bracket()
+    window = FusionObjective(build("swift-fusion", {}), read_recipe("swift-fusion"), False).window
+    stack = torch.tensor(np.stack([to_planes(frame) for frame in frames]))[None]
+    for k, frame in enumerate(frames):
+        scales = 1 - np.array(structure_losses(stack[:, k], stack, window, 3))
+        assert np.prod(scales ** (SCALE_WEIGHTS / SCALE_WEIGHTS.sum())) == pytest.approx(
+            mef_ssim(frame, frames), abs=0.015
+        )
+
+
+@pytest.mark.parametrize(("recipe", "more"), [("swift-fusion", []), ("hdfformer-fusion", ["data.crop=64"])])
+def test_a_fusion_learns_from_brackets(sequences, tmp_path, no_plots, monkeypatch, recipe, more):
+    monkeypatch.setattr(run, "export", lambda *arguments, **options: None)  # tracing takes a minute
+    monkeypatch.setattr("midtone.training.loop._VALIDATION_PIXELS", 100_000)
+    first, last = run.train(read_recipe(recipe, parse_changes(SMALL + more)), sequences, tmp_path).history
+    assert last.loss < first.loss
+
+
+def test_a_fusion_needs_brackets(photos, sequences, tmp_path):
+    with pytest.raises(SourceError, match="trains on brackets"):
+        run.train(read_recipe("swift-fusion"), photos, tmp_path)
+    with pytest.raises(UsageError, match=r"data\.frames"):
+        run.train(read_recipe("swift-fusion", {"data": {"frames": []}}), sequences, tmp_path)
