@@ -1,4 +1,4 @@
-"""Fix the exposure of photos. The public names load on first use, so that importing midtone costs nothing."""
+"""Fix exposure and fuse brackets. The public names load on first use, so that importing midtone costs nothing."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -12,12 +12,14 @@ if TYPE_CHECKING:
     from midtone.tasks.fix_file import fix_file
     from midtone.tasks.fuse.arrays import fuse
     from midtone.tasks.fuse.files import fuse_files
+    from midtone.tasks.video.frames import fix_frames
 
 __all__ = [
     "MidtoneError",
     "evaluate",
     "fix",
     "fix_file",
+    "fix_frames",
     "fuse",
     "fuse_files",
     "list_models",
@@ -29,6 +31,7 @@ _HOMES = {
     "evaluate": "tasks.evaluate",
     "fix": "tasks.fix_array",
     "fix_file": "tasks.fix_file",
+    "fix_frames": "tasks.video.frames",
     "fuse": "tasks.fuse.arrays",
     "fuse_files": "tasks.fuse.files",
     "list_models": "models.catalogue",

@@ -18,6 +18,18 @@ MERTENS_MEGAPIXELS = 220
 BATCH_PIXELS = 100_000_000
 """How many decoded pixels a batch holds at once. A larger photo runs alone."""
 
+VIDEO_DETAIL_PIXELS = 420_000
+"""Up to this, standard definition, each frame of a clip is denoised as a photo is."""
+
+VIDEO_FRAMES_HELD = 40
+"""About how many frames a clip's decoder, queues and encoder hold."""
+
+FRAMES_AHEAD = 4
+"""How many frames or packets may wait between two steps."""
+
+VIDEO_FLICKER, SEQUENCE_FLICKER = 0.06, 0.25
+"""The most log level that is evened out between frames; the second is about 0.8 of a stop."""
+
 TILE_PIXELS = 2_400_000
 """How many pixels all cores together have in the model at once, margins included."""
 
@@ -31,3 +43,4 @@ STRENGTH = (0.0, 1.5)
 EXPOSURE = (-5.0, 5.0)
 DENOISE = (0.0, 1.0)
 QUALITY = (1, 100)
+CODECS = ("h264", "hevc", "vp9", "vp8", "av1", "prores", "ffv1", "mpeg4", "mjpeg")

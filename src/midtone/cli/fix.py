@@ -2,22 +2,44 @@
 
 import time
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
+from midtone import limits
 from midtone.cli.results import describe_files, file_options, print_json, show, summary
-from midtone.cli.terminal import progress_bar, say
-from midtone.errors import SourceError
-from midtone.tasks.results import Result, Status
+from midtone.cli.terminal import FrameRate, progress_bar, say
+from midtone.errors import SourceError, UsageError
+from midtone.tasks.results import Job, Result, Status
+
+if TYPE_CHECKING:
+    from midtone.tasks.options import Adjustments, FileOptions
+    from midtone.tasks.planning import Plan
 
 
 def describe(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("paths", nargs="+", metavar="PATH", help="photos, folders, or patterns such as '**/*.jpg'")
+    add("paths", nargs="+", metavar="PATH", help="photos, clips, folders, or patterns such as '**/*.jpg'")
     add("-o", "--output", metavar="FILE_OR_DIR", help="by default, NAME-fixed.EXT beside the source")
     add("--strength", type=float, default=1.0, metavar="X", help="from 0 (no change) to 1.5; default 1")
     add("--exposure", type=float, default=0.0, metavar="STOPS", help="on top of the automatic result")
     add("--denoise", type=float, default=1.0, metavar="X", help="from 0 (off, and quickest) to 1; default 1")
     add("--model", default="swift", metavar="NAME_OR_PATH", help="a bundled model, a model folder or a FourLLIE .pth")
+    add("--sequence", action="store_true", help="give each folder's photos one steady look, as for a timelapse")
+    add("--codec", metavar="NAME", help=f"for clips: {', '.join(limits.CODECS)}; by default, the source's")
     describe_files(parser)
+
+
+def _steadied(plan: "Plan", model: str, adjustments: "Adjustments", options: "FileOptions") -> list[Job]:
+    """The photos that are done count too, so a run that goes on gives the rest the looks that they would have had."""
+    from midtone.models.catalogue import load_model
+    from midtone.tasks.video.sequence import steady_looks
+
+    if (loaded := load_model(model)).margin is None:
+        raise UsageError(f"{loaded.card.name} corrects each photo by itself: --sequence needs a swift model")
+    photos = [job for job in (*plan.jobs, *plan.done) if not job.format.is_clip]
+    with progress_bar("Looking", len(photos)) as advance:
+        looks = steady_looks(photos, loaded, adjustments, options, advance)
+    return [replace(job, look=looks.get(job.source)) for job in plan.jobs]
 
 
 def run(given: Namespace) -> int:
@@ -28,7 +50,7 @@ def run(given: Namespace) -> int:
     from midtone.tasks.planning import plan_batch
 
     adjustments = Adjustments(given.strength, given.exposure, given.denoise)
-    options = file_options(given)
+    options = replace(file_options(given), codec=given.codec and given.codec.lower().replace("h265", "hevc"))
     locate(given.model)
     plan = plan_batch(given.paths, given.output, given.recursive, options)
     if not plan.jobs and not plan.settled:
@@ -43,8 +65,9 @@ def run(given: Namespace) -> int:
     for result in plan.settled:
         report(result)
     if plan.jobs:
-        with progress_bar("Fixing", len(plan.jobs)) as advance:
-            run_batch(plan.jobs, given.model, adjustments, options, report, advance)
+        jobs, rate = _steadied(plan, given.model, adjustments, options) if given.sequence else plan.jobs, FrameRate()
+        with progress_bar("Fixing", len(jobs), rate) as advance:
+            run_batch(jobs, given.model, adjustments, options, report, advance, rate.count)
     failed = any(result.error for result in results)
     if len(results) > 1 or not failed:
         ignored = {"earlier result": plan.earlier_results, "other file": plan.other_files}

@@ -14,7 +14,7 @@ from midtone.cli.terminal import say
 from midtone.errors import MidtoneError, ModelError, UsageError
 
 COMMANDS = {
-    "fix": "Fix the exposure of photos.",
+    "fix": "Fix the exposure of photos and clips.",
     "fuse": "Fuse an exposure bracket, or every bracket in a folder.",
     "inspect": "Draw what a model did to a photo.",
     "evaluate": "Score models, or another tool's results, on a data set.",

@@ -23,7 +23,11 @@ _PHRASES = {
 
 def describe_files(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--format", metavar="EXT", help="jpg, png, tif, webp, avif, heic, bmp, gif or jxl")
+    add(
+        "--format",
+        metavar="EXT",
+        help="jpg, png, tif, webp, avif, heic, bmp, gif or jxl; for clips mp4, mov, mkv, webm or avi",
+    )
     add("--quality", type=int, metavar="N", help="1 to 100, for lossy formats; by default, no worse than it came")
     add("--strip", action="store_true", help="remove metadata, GPS included; colours stay right")
     add("-r", "--recursive", action="store_true", help="go into sub-folders")

@@ -1,6 +1,8 @@
 """Messages and progress bars, on standard error."""
 
 import sys
+import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -19,7 +21,7 @@ def counted(count: int, noun: str) -> str:
 
 
 @contextmanager
-def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
+def progress_bar(label: str, total: float, remark: Callable[[], str] = lambda: "") -> Iterator[Callable[[float], None]]:
     """Yield the function that advances a bar, which is drawn only on a terminal."""
     if not sys.stderr.isatty():
         yield lambda amount: None
@@ -27,7 +29,28 @@ def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-    columns = TextColumn(label, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    texts = [TextColumn(text, markup=False) for text in (label, "{task.description}")]
+    columns = texts[0], BarColumn(), MofNCompleteColumn(), texts[1], TimeRemainingColumn()
     with Progress(*columns, console=Console(stderr=True, soft_wrap=True), transient=True) as progress:
-        task = progress.add_task(label, total=total)
-        yield lambda amount: progress.advance(task, amount)
+        task = progress.add_task("", total=total)
+
+        def advance(amount: float) -> None:
+            progress.update(task, description=remark())
+            progress.advance(task, amount)
+
+        yield advance
+
+
+class FrameRate:
+    """Counts frames, and tells how many came in each of the last few seconds."""
+
+    def __init__(self) -> None:
+        self._times: deque[float] = deque(maxlen=120)
+
+    def count(self) -> None:
+        self._times.append(time.monotonic())
+
+    def __call__(self) -> str:
+        times = self._times
+        seconds = times[-1] - times[0] if times and time.monotonic() - times[-1] < 5 else 0
+        return f"{(len(times) - 1) / seconds:.1f} frames/s" if seconds else ""

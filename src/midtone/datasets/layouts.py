@@ -140,7 +140,9 @@ def _split_pictures(folder: Path, split: Split) -> list[Path]:
 
 def _bracket(files: Sequence[Path], scene: str) -> Bracket:
     reference = next((path for path in files if path.stem.lower() in ("gt", "label", "reference", "target")), None)
-    return Bracket(tuple(path for path in files if path != reference), reference, scene)
+    lettered = [path for path in files if path.stem.lower().endswith(("_a", "_b"))]  # MEFB's, beside some strays
+    frames = lettered if len(lettered) == 2 and not any(path.stem.lower().endswith("_c") for path in files) else files
+    return Bracket(tuple(path for path in frames if path != reference), reference, scene)
 
 
 def _without_references(root: Path, split: Split) -> DataSet:
@@ -159,6 +161,10 @@ def find(root: Path, split: Split) -> DataSet:
     """The `split` of the data set in `root`, or all of it if it has no such split. Raises for unmatched files."""
     if not root.is_dir():
         raise SourceError(f"{root}: {'it is not a folder' if root.exists() else 'there is no such folder'}")
+    # Waterloo and MEFB keep other methods' results beside their brackets.
+    for brackets, results in (("source", "fused"), ("input", "output")):
+        if (root / results).is_dir() and (root / brackets).is_dir() and not pictures(root / brackets):
+            root /= brackets
     found = _with_references(root, split) or _without_references(root, split)
     if not (found.pairs or found.brackets or found.photos):
         raise SourceError(f"{root}: it holds no pictures to {split} on")

@@ -20,6 +20,10 @@ class Format:
     max_side: int = (1 << 31) - 1
 
     @property
+    def is_clip(self) -> bool:
+        return "video" in self.holds
+
+    @property
     def codec(self) -> ModuleType:
         """Imported on first use, so that a JPEG does not wait for the RAW developer to load."""
         return import_module(f"midtone.media.formats.{self.name.lower().replace(' ', '_')}")
@@ -42,8 +46,17 @@ RAW = _format(
     "RAW", "raw 3fr arw cr2 cr3 crw dcr dng erf fff iiq kdc mef mos mrw nef nrw orf pef raf rw2 rwl sr2 srf srw", ""
 )
 
+MP4 = _format("MP4", "mp4 m4v 3gp 3g2", "video lossy")
+MOV = _format("MOV", "mov qt", "video lossy")
+MKV = _format("MKV", "mkv", "video lossy")
+WEBM = _format("WebM", "webm", "video lossy")
+AVI = _format("AVI", "avi", "video lossy")
+
+CLIPS = (MP4, MOV, MKV, WEBM, AVI)
 WRITABLE = (JPEG, PNG, TIFF, WEBP, AVIF, HEIC, BMP, GIF, JXL)
 BY_EXTENSION = {extension: each for each in (*WRITABLE, RAW) for extension in each.extensions}
+"""The pictures' formats."""
+ANY_BY_EXTENSION = BY_EXTENSION | {extension: each for each in CLIPS for extension in each.extensions}
 
 _SIGNATURES = {
     JPEG: (b"\xff\xd8\xff",),
@@ -54,6 +67,8 @@ _SIGNATURES = {
     TIFF: (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
 }
 _BRANDS = {RAW: (b"crx ",), AVIF: (b"avif", b"avis"), HEIC: (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")}
+_FIRST_BOXES = (b"ftyp", b"moov", b"mdat", b"wide")
+_NOT_CLIPS = (b"M4A ", b"M4B ", b"M4P ", b"mif1", b"msf1", b"jp2 ")
 _BMP_HEADERS = (12, 40, 52, 56, 64, 108, 124)
 _MAKE, _PHOTOMETRIC, _SUB_DIRECTORIES, _DNG_VERSION = 271, 262, 330, 50706
 _SENSOR_DATA = (32803, 34892)  # the photometric values of a colour filter array and of linear raw
@@ -62,8 +77,8 @@ _SENSOR_DATA = (32803, 34892)  # the photometric values of a colour filter array
 def writable(extension: str) -> tuple[Format, str]:
     """The format that `jpg` or `.JPG` names, and the extension with its dot."""
     extension = "." + extension.removeprefix(".")
-    if (found := BY_EXTENSION.get(extension.lower())) is None or found is RAW:
-        choices = ", ".join(each.extensions[0][1:] for each in WRITABLE)
+    if (found := ANY_BY_EXTENSION.get(extension.lower())) is None or found is RAW:
+        choices = ", ".join(each.extensions[0][1:] for each in (*WRITABLE, *CLIPS))
         raise UsageError(f"cannot write {extension} files; the formats are {choices}")
     return found, extension
 
@@ -83,6 +98,15 @@ def _is_raw(file: BinaryIO, extension: str) -> bool:
     return BY_EXTENSION.get(extension.lower()) is RAW
 
 
+def _clip(head: bytes, named: Format | None) -> Format | None:
+    """MP4 and MOV are one structure, as are MKV and WebM, and each is often saved under the other's name."""
+    if head[4:8] in _FIRST_BOXES and (head[8:12] not in _NOT_CLIPS or named in (MP4, MOV)):
+        return named if named in (MP4, MOV) else MP4 if head[4:8] == b"ftyp" and head[8:12] != b"qt  " else MOV
+    if head.startswith(b"\x1a\x45\xdf\xa3"):
+        return MKV if named is MKV or b"webm" not in head else WEBM
+    return AVI if head[:4] == b"RIFF" and head[8:12] == b"AVI " else None
+
+
 def identify(file: BinaryIO, extension: str) -> Format | None:
     """The format by content. The extension only settles what content cannot."""
     head = file.read(64)
@@ -91,7 +115,10 @@ def identify(file: BinaryIO, extension: str) -> Format | None:
         return RAW if found is TIFF and _is_raw(file, extension) else found
     if head[4:8] == b"ftyp":
         brands = [head[at : at + 4] for at in range(8, min(int.from_bytes(head[:4]), len(head)), 4)]
-        return next((each for brand in brands for each, known in _BRANDS.items() if brand in known), None)
+        if found := next((each for brand in brands for each, known in _BRANDS.items() if brand in known), None):
+            return found
+    if clip := _clip(head, ANY_BY_EXTENSION.get(extension.lower())):
+        return clip
     if head[:4] == b"RIFF" and head[8:12] == b"WEBP":
         return WEBP
     return BMP if head[:2] == b"BM" and int.from_bytes(head[14:18], "little") in _BMP_HEADERS else None

@@ -12,14 +12,16 @@ from midtone.media.picture import Admit, Page, Picture
 from midtone.media.store import open_source
 
 
-def format_of(path: Path) -> Format:
+def format_of(path: Path, clips: bool = False) -> Format:
     with open_source(path) as file:
         try:
             found = identify(file, path.suffix)
         except OSError as error:
             raise SourceError(error.strerror) from error
     if found is None:
-        raise SourceError("it is not a picture in a format that midtone reads")
+        raise SourceError(f"it is not a picture{' or a clip' * clips} in a format that midtone reads")
+    if found.is_clip and not clips:
+        raise SourceError("it is a clip, and not a photo")
     return found
 
 

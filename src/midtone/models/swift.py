@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from midtone import limits
 from midtone.models.card import Card
 from midtone.models.faces import detector, find_faces
-from midtone.models.interface import Model, positions
+from midtone.models.interface import Look, Model, positions
 from midtone.models.onnx_graph import Graph
 from midtone.models.portraits import Portrait, fill_light, restraint, shade
 from midtone.pixels.bands import smooth_steps
@@ -27,6 +28,7 @@ _DECIDED = ("curves", "colour", "knees", "noise")
 _MURK = 4  # its place in `colour`
 _STRONG, _MOST_MORE = 0.4, 0.45  # of log gain
 _DRIFT = 3 / 255
+_IDLE = 0.004  # a log gain under this moves no 8-bit level
 
 
 class SwiftModel(Model):
@@ -86,7 +88,7 @@ class SwiftModel(Model):
 
 
 @dataclass(frozen=True, eq=False)
-class SwiftLook:
+class SwiftLook(Look):
     """All but `banded` and `stains` are the fields of `networks.tone.Grids`."""
 
     model: SwiftModel
@@ -97,7 +99,25 @@ class SwiftLook:
     banded: float = 0.0
     stains: Callable[[], Planes] | None = None
 
-    def scaled(self, share: float) -> "SwiftLook":
+    @property
+    def is_idle(self) -> bool:
+        return max(np.abs(self.curves).max(), np.abs(self.colour).max(), self.noise) < _IDLE
+
+    def numbers(self) -> Planes:
+        return np.concatenate([np.ravel(vars(self)[name]) for name in _DECIDED], dtype=np.float32)
+
+    def with_numbers(self, numbers: Planes) -> Self:
+        """Without the stains, which belong to one frame."""
+        grids = self.curves, self.colour, self.knees
+        *parts, [noise] = np.split(numbers, np.cumsum([grid.size for grid in grids]))
+        curves, colour, knees = (part.reshape(grid.shape) for part, grid in zip(parts, grids, strict=True))
+        return replace(self, curves=curves, colour=colour, knees=knees, noise=float(noise), banded=0, stains=None)
+
+    def brightened(self, log_gain: float) -> Self:
+        """Both kinds of curves start with three log gains."""
+        return replace(self, curves=np.concatenate([self.curves[:3] + log_gain, self.curves[3:]]))
+
+    def scaled(self, share: float) -> Self:
         return replace(self, curves=share * self.curves, colour=share * self.colour, noise=share * self.noise)
 
     def preview(self, reduced: Planes) -> Planes:

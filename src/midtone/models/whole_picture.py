@@ -13,7 +13,9 @@ from midtone.pixels.ranges import Planes
 from midtone.pixels.survey import Survey
 
 
-class WholePictureModel(Model):
+class WholePictureModel(Model, Look):
+    noise = 1.0
+
     def __init__(self, path: Path) -> None:
         card, self.module = read_module(path)
         super().__init__(card)

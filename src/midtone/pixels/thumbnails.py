@@ -1,10 +1,13 @@
 """Area averages of a picture, from which its look is decided."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
-from midtone.pixels.ranges import Planes, to_planes
-from midtone.pixels.raster import Alpha, Raster
+from midtone.pixels.likeness import glimpse
+from midtone.pixels.ranges import Planes, from_planes, luma, to_planes
+from midtone.pixels.raster import Alpha, Raster, to_model
 from midtone.pixels.workers import in_parallel, strips
 
 THUMBNAIL = 128
@@ -68,3 +71,17 @@ def thumbnail(planes: Planes, opacity: Planes | None = None) -> Planes:
     [weight] = _pool(opacity[None])
     weight[weight < 1e-6] = 0
     return fill_hidden(_pool(planes * opacity) / np.maximum(weight, 1e-6), weight).clip(0, 1)
+
+
+def shrunk(raster: Raster, side: int) -> Raster:
+    """About `side` pixels long, as 16-bit colour without alpha. Every few pixels say as much as all of them."""
+    step = max(1, max(raster.height, raster.width) // (3 * side))
+    planes, _ = replace(raster, pixels=raster.pixels[::step, ::step]).planes()
+    scale = min(side / max(planes.shape[1:]), 1)
+    size = [max(round(length * scale), 1) for length in planes.shape[:0:-1]]
+    planes = np.stack([cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in planes])
+    return Raster(from_planes(planes, np.float32 if raster.pixels.dtype.kind == "f" else np.uint16), raster.space)
+
+
+def glimpse_of(raster: Raster) -> Planes:
+    return glimpse(luma(to_model(shrunk(raster, 192).planes()[0], raster.space)[0]))

@@ -1,8 +1,10 @@
 """The one pool of threads that all pixel work shares, so that concurrent jobs do not oversubscribe the cores."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from functools import cache
 from typing import TypeVar
 
@@ -34,3 +36,16 @@ def strips(height: int, width: int, pixels: int = 1 << 19, multiple: int = 1) ->
     """Cut `height` rows into runs of about `pixels` pixels, each but the last a `multiple` of rows."""
     step = max(1, pixels // (width * multiple)) * multiple
     return [slice(top, min(top + step, height)) for top in range(0, height, step)]
+
+
+def ahead(items: Generator[Item, None, None], depth: int) -> Generator[Item, None, None]:
+    """Yield the items while a thread of their own makes up to `depth` more. Closing this stops that thread."""
+    end = object()
+    with closing(items), ThreadPoolExecutor(1, "midtone-ahead") as thread:
+        coming: deque[Future] = deque(thread.submit(next, items, end) for _ in range(depth))
+        try:
+            while (item := coming.popleft().result()) is not end:
+                coming.append(thread.submit(next, items, end))
+                yield item
+        finally:
+            thread.shutdown(cancel_futures=True)

@@ -12,9 +12,9 @@ from midtone.errors import DestinationExistsError, cause
 from midtone.models.catalogue import find_card, load_model
 from midtone.pixels.workers import cores
 from midtone.tasks.correction import Advance
-from midtone.tasks.fix_file import Job, run
+from midtone.tasks.fix_file import run
 from midtone.tasks.options import Adjustments, FileOptions
-from midtone.tasks.results import Result, Status
+from midtone.tasks.results import Job, Result, Status
 
 if TYPE_CHECKING:
     from midtone.models.interface import Model
@@ -48,6 +48,7 @@ def run_batch(
     options: FileOptions,
     report: Callable[[Result], None],
     advance: Advance,
+    count_frame: Callable[[], None] = lambda: None,
 ) -> None:
     """Report each result as it ends. One bad file never stops the rest.
 
@@ -67,12 +68,13 @@ def run_batch(
             advance(share)
 
         def reserve(pixels: int) -> None:
-            card.admit(pixels)
             held.enter_context(budget.hold(pixels))
             step(0)
 
         with ExitStack() as held:
-            result = _settle(job, lambda: run(job, loading.result, adjustments, options, reserve, step))
+            result = _settle(
+                job, lambda: run(job, card, loading.result, adjustments, options, reserve, step, count_frame)
+            )
         loading.result()  # a model that does not load ends the batch, and is no file's fault
         with reporting:
             report(result)

@@ -10,7 +10,7 @@ import numpy as np
 from midtone.models.interface import Look, Model, positions
 from midtone.pixels import thumbnails, tiles
 from midtone.pixels.borders import picture_window
-from midtone.pixels.colour import delta_e
+from midtone.pixels.colour import Space, delta_e
 from midtone.pixels.headroom import expose
 from midtone.pixels.ranges import Planes, Window, from_planes, luma
 from midtone.pixels.raster import Alpha, Raster, to_model
@@ -20,6 +20,7 @@ from midtone.tasks.options import Adjustments
 Advance = Callable[[float], None]
 """Told each further share of the job that is done. It may raise, to stop the job."""
 
+_ALL = slice(None), slice(None)
 _FRAMES_SEEN = 16
 _UNSEEN_MEAN, _UNSEEN_PEAK = 1.0, 2.3  # colour differences, of which 2.3 is just noticeable side by side
 
@@ -54,20 +55,48 @@ class Correction:
     def is_visible(self, reduced: Planes) -> bool:
         """Whether anyone would see the change, judged on a reduced copy of the picture."""
         rows, columns = (positions(slice(None), side) for side in reduced.shape[1:])
-        return _is_seen(reduced, self._render(reduced.copy(), rows, columns, 0, (slice(None), slice(None))))
+        return _is_seen(reduced, self._render(reduced.copy(), rows, columns, 0, _ALL))
 
-    def tile(self, picture: Raster, tile: tiles.Tile) -> np.ndarray:
-        """The stored colour of a tile's core, corrected."""
-        stored, opacity = picture.crop(tile.padded).planes()
-        planes, restore = to_model(stored, picture.space, self.headroom)
+    @property
+    def is_idle(self) -> bool:
+        return (not self.strength or self.look.is_idle) and not self.adjustments.exposure
+
+    @property
+    def noise(self) -> float:
+        """How much denoising is to be done, from 0 to 1."""
+        return self.adjustments.denoise * min(self.look.noise * self.strength, 1)
+
+    def planes(
+        self,
+        stored: Planes,
+        space: Space,
+        rows: Planes,
+        columns: Planes,
+        denoise: float,
+        inner: Window = _ALL,
+        opacity: Planes | None = None,
+    ) -> Planes:
+        """Stored planes, which may be overwritten, corrected within `inner`."""
+        planes, restore = to_model(stored, space, self.headroom)
         if opacity is not None:
             planes = np.where(opacity > 0, planes, self.backdrop)
-        rows, columns = positions(tile.padded[0], picture.height), positions(tile.padded[1], picture.width)
-        result = restore(self._render(planes, rows, columns, self.adjustments.denoise, tile.inner), tile.inner)
-        if self.grey and picture.colours < 4:
+        return restore(self._render(planes, rows, columns, denoise, inner), inner)
+
+    def tile(
+        self,
+        picture: Raster,
+        tile: tiles.Tile,
+        place: Callable[[Planes, int], Planes] = lambda places, axis: places,
+        dtype: np.dtype | None = None,
+    ) -> np.ndarray:
+        """The stored colour of a tile's core, corrected. `place` maps an axis of the picture to that of the look."""
+        stored, opacity = picture.crop(tile.padded).planes()
+        rows, columns = (place(positions(tile.padded[k], picture.pixels.shape[k]), k) for k in (0, 1))
+        result = self.planes(stored, picture.space, rows, columns, self.adjustments.denoise, tile.inner, opacity)
+        if picture.colours < 4 and (self.grey or picture.colours == 1):
             result = np.broadcast_to(result[1], (picture.colours, *result.shape[1:]))
         if opacity is None:
-            return from_planes(result, picture.pixels.dtype)
+            return from_planes(result, picture.pixels.dtype if dtype is None else dtype)
         opacity = opacity[tile.inner]
         if picture.alpha is Alpha.PREMULTIPLIED:
             result = result * opacity
@@ -83,11 +112,11 @@ def _shared_window(frames: Sequence[Raster]) -> Window | None:
     return rows, columns
 
 
-def decide(surveys: Sequence[Survey], model: Model, adjustments: Adjustments) -> Correction:
+def decide(surveys: Sequence[Survey], model: Model, adjustments: Adjustments, look: Look | None = None) -> Correction:
     """One correction for the surveyed frames of a scene."""
     lit = [each for each in surveys if each.signal] or surveys
     return Correction(
-        look=model.look(lit[:: -(-len(lit) // _FRAMES_SEEN)]),
+        look=look or model.look(lit[:: -(-len(lit) // _FRAMES_SEEN)]),
         adjustments=adjustments,
         strength=adjustments.strength * max(each.signal for each in lit),
         headroom=max(each.headroom for each in lit),
@@ -124,20 +153,28 @@ def _render_whole(
 
 
 def correct(
-    frames: Sequence[Raster], model: Model, adjustments: Adjustments, advance: Advance = lambda share: None
+    frames: Sequence[Raster],
+    model: Model,
+    adjustments: Adjustments,
+    advance: Advance = lambda share: None,
+    look: Look | None = None,
 ) -> bool:
-    """Correct equally sized frames of one scene in place, with one look. False if no change would be visible."""
+    """Correct equally sized frames of one scene in place, with one look: their own, or else `look`.
+
+    False if no change would be visible.
+    """
     if not (adjustments.strength or adjustments.exposure) or (window := _shared_window(frames)) is None:
         return False
     pictures = [frame.crop(window) for frame in frames]
     surveys = [survey(picture) for picture in pictures]
-    correction = decide(surveys, model, adjustments)
+    correction = decide(surveys, model, adjustments, look)
     if model.margin is None:
         with _whole_picture:
             advance(0)  # the job may have been stopped while it waited
             return _render_whole(pictures, surveys, correction, advance)
     reduced = (planes for each in surveys for planes in (each.thumbnail, each.sample))
-    if not adjustments.exposure and not any(map(correction.is_visible, reduced)):
+    # In a sequence even a change too small to see in one photo is seen as flicker.
+    if correction.is_idle or not (look or adjustments.exposure or any(map(correction.is_visible, reduced))):
         return False
-    _render(pictures, surveys, correction, model.margin if adjustments.denoise else 0, advance)
+    _render(pictures, surveys, correction, model.margin if correction.noise else 0, advance)
     return True

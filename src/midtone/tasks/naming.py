@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from midtone.errors import UsageError
-from midtone.media.catalogue import BY_EXTENSION, RAW, TIFF, Format, writable
+from midtone.media.catalogue import ANY_BY_EXTENSION, RAW, TIFF, Format, writable
 
 SUFFIX, FUSED = "-fixed", "-fused"
 
 
 def stem(path: Path) -> str:
-    """The name without a picture's extension. `IMG.2024` has none."""
-    return path.stem if path.suffix.lower() in BY_EXTENSION else path.name
+    """The name without a picture's or a clip's extension. `IMG.2024` has none."""
+    return path.stem if path.suffix.lower() in ANY_BY_EXTENSION else path.name
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Output:
         if output is None:
             return cls(extension=extension)
         path = Path(output)
-        names_a_picture = path.suffix.lower() in BY_EXTENSION
+        names_a_picture = path.suffix.lower() in ANY_BY_EXTENSION
         has_extension = names_a_picture or (one_source and path.suffix[1:].isalpha() and len(path.suffix) <= 5)
         if path.is_dir() or os.fspath(output).endswith(("/", os.sep)) or not has_extension:
             return cls(folder=path, extension=extension)
@@ -44,9 +44,15 @@ class Output:
 
         With a `tag` its name ends in that, wherever it goes.
         """
-        target = writable(self.extension)[0] if self.extension else TIFF if format is RAW else format
-        fitting = source.suffix.lower() in target.extensions
-        extension = self.extension or (source.suffix if fitting else target.extensions[0])
+        target, asked = TIFF if format is RAW else format, self.extension
+        if asked and writable(asked)[0].is_clip != format.is_clip:
+            if self.file:
+                raise UsageError(
+                    f"{source} is a {'clip' if format.is_clip else 'photo'}, and {self.file} cannot hold one"
+                )
+            asked = None  # on a mixed card, a format is for the files of its kind
+        target = writable(asked)[0] if asked else target
+        extension = asked or (source.suffix if source.suffix.lower() in target.extensions else target.extensions[0])
         if self.folder:
             return self.folder / subfolder / (stem(source) + tag + extension), target
         return self.file or source.with_name(stem(source) + (tag or SUFFIX) + extension), target

@@ -31,10 +31,13 @@ class FileOptions:
     strip: bool = False
     overwrite: bool = False
     max_megapixels: float = limits.MAX_MEGAPIXELS
+    codec: str | None = None
 
     def __post_init__(self) -> None:
         if self.quality is not None:
             _check("quality", self.quality, limits.QUALITY)
+        if self.codec not in (None, *limits.CODECS):
+            raise UsageError(f"no codec is called {self.codec}; there are {', '.join(limits.CODECS)}")
         if not self.max_megapixels > 0:
             raise UsageError(f"the limit in megapixels must be above 0, not {self.max_megapixels:g}")
 

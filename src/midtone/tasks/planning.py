@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from midtone.errors import SourceError
-from midtone.media.catalogue import BY_EXTENSION
+from midtone.media.catalogue import ANY_BY_EXTENSION
 from midtone.media.files import format_of
-from midtone.tasks.fix_file import OWN_SOURCE, Job
+from midtone.tasks.fix_file import OWN_SOURCE
 from midtone.tasks.naming import SUFFIX, Output
 from midtone.tasks.options import FileOptions
-from midtone.tasks.results import Result, Status
+from midtone.tasks.results import Job, Result, Status
 from midtone.tasks.sources import Source, expand, is_pattern, name_key, without_results
 
 
@@ -18,6 +18,8 @@ from midtone.tasks.sources import Source, expand, is_pattern, name_key, without_
 class Plan:
     jobs: list[Job] = field(default_factory=list)
     settled: list[Result] = field(default_factory=list)
+    done: list[Job] = field(default_factory=list)
+    """Those that were skipped."""
     earlier_results: int = 0
     other_files: int = 0
 
@@ -31,10 +33,10 @@ def _candidates(sources: list[Source], output: Output, plan: Plan) -> list[Job]:
         try:
             if source.error:
                 raise SourceError(source.error)
-            format = format_of(source.path)
+            format = format_of(source.path, clips=True)
             jobs.append(Job(source.path, format, *output.destination(source.path, format, source.subfolder)))
         except SourceError as error:
-            if source.named or source.error or source.path.suffix.lower() in BY_EXTENSION:
+            if source.named or source.error or source.path.suffix.lower() in ANY_BY_EXTENSION:
                 plan.fail(source.path, str(error))
             else:
                 plan.other_files += 1
@@ -61,6 +63,7 @@ def plan_batch(paths: list[str], destination: str | None, recursive: bool, optio
             plan.fail(job.source, f"{job.destination} is already the result of {owner.source}", job.destination)
         elif os.path.lexists(job.destination) and not options.overwrite:
             plan.settled.append(Result(job.source, job.destination, Status.SKIPPED))
+            plan.done.append(job)
         elif place in inputs:
             plan.fail(job.source, f"the result would replace {job.destination}, another source", job.destination)
         else:

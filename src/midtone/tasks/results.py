@@ -1,8 +1,23 @@
-"""What became of a file."""
+"""What is to be done to a file, and what became of it."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from midtone.media.catalogue import Format
+    from midtone.models.interface import Look
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Path
+    format: "Format"
+    destination: Path
+    target: "Format"
+    look: "Look | None" = None
+    """In place of its own, for a photo of a sequence."""
 
 
 class Status(StrEnum):

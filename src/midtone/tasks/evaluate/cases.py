@@ -15,7 +15,6 @@ from midtone.models.catalogue import load_model
 from midtone.models.fusers import load_fuser
 from midtone.tasks.evaluate.trials import TRIALS
 from midtone.tasks.fix_array import fix
-from midtone.tasks.fuse.arrays import fuse
 
 Answer = Callable[[Sequence[np.ndarray]], np.ndarray]
 
@@ -71,7 +70,12 @@ def _fixer(choice: Any) -> tuple[Card, Answer]:
 def _fuser(choice: Any) -> tuple[Card, Answer]:
     """Published sets are registered, and their metrics compare with every frame as it lies."""
     fuser = load_fuser(choice)
-    return fuser.card, lambda sources: fuse(sources, method=fuser, align=False, deghost=False)
+
+    def answer(sources: Sequence[np.ndarray]) -> np.ndarray:
+        fuser.admit(sources[0].size // 3, len(sources))
+        return fuser.fuse(sources)
+
+    return fuser.card, answer
 
 
 TASKS = {

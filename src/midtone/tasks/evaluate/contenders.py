@@ -15,7 +15,7 @@ from midtone.datasets.reading import read_rgb
 from midtone.errors import SourceError
 from midtone.models.interface import Model
 from midtone.tasks.evaluate.cases import Case, Task
-from midtone.tasks.naming import SUFFIX
+from midtone.tasks.naming import FUSED, SUFFIX
 
 ModelChoice = str | os.PathLike[str] | Model
 
@@ -52,7 +52,7 @@ def _result_files(folder: Path, cases: Sequence[Case]) -> dict[str, Path]:
         found = exact or (anywhere[last + suffix] if uses[last] == 1 else [])
         return [path for path in found if path.name == PurePosixPath(case.name).name] or found
 
-    found = {case.name: candidates(case, SUFFIX) or candidates(case, "") for case in cases}
+    found = {case.name: candidates(case, SUFFIX) or candidates(case, FUSED) or candidates(case, "") for case in cases}
     faults = {
         "no result for": [name for name, paths in found.items() if not paths],
         "several results for": [name for name, paths in found.items() if len(paths) > 1],

@@ -8,10 +8,10 @@ import numpy as np
 
 from midtone import limits
 from midtone.errors import SourceError, UsageError
-from midtone.pixels import thumbnails
-from midtone.pixels.likeness import SAME_SCENE, glimpse, likeness
-from midtone.pixels.ranges import Planes, luma
-from midtone.pixels.raster import Raster, to_model
+from midtone.pixels.likeness import SAME_SCENE, likeness
+from midtone.pixels.ranges import Planes
+from midtone.pixels.raster import Raster
+from midtone.pixels.thumbnails import glimpse_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +23,7 @@ class Shot:
 
     @classmethod
     def of(cls, name: str, raster: Raster) -> "Shot":
-        # Every few pixels say as much about the exposure and the scene as all of them.
-        step = max(1, min(raster.height, raster.width) // 700)
-        stored, _ = thumbnails.sample(replace(raster, pixels=np.ascontiguousarray(raster.pixels[::step, ::step])))
-        return cls(name, raster, glimpse(luma(to_model(stored, raster.space)[0])))
+        return cls(name, raster, glimpse_of(raster))
 
     @property
     def size(self) -> tuple[int, int]:

@@ -1,6 +1,5 @@
 """Finds the brackets among the photos of a shoot, from their capture times, their exposures and their content."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,7 +16,9 @@ from midtone.media.metadata.capture import Capture, read_capture
 from midtone.media.picture import Admit
 from midtone.pixels.likeness import SAME_SCENE, likeness, stops_apart
 from midtone.pixels.ranges import Planes
-from midtone.tasks.fuse.bracket import Shot, by_exposure
+from midtone.pixels.thumbnails import glimpse_of
+from midtone.tasks.fuse.bracket import by_exposure
+from midtone.tasks.sources import natural
 
 _PAUSE = 60.0  # seconds between two frames of a bracket, at most, besides their exposure times
 _DISTINCT, _RANGE = 0.22, 0.5  # stops between any two frames, and between the outer ones: a bracket by thirds passes
@@ -37,7 +38,7 @@ class Photo:
         format = format_of(path)
         with store.open_source(path) as file:
             page, pixels = glance(file, format, admit, 256)
-        return cls(path, format, pixels, read_capture(page.metadata.exif), Shot.of("", page.raster).glimpse)
+        return cls(path, format, pixels, read_capture(page.metadata.exif), glimpse_of(page.raster))
 
 
 def in_order(photos: Sequence[Photo]) -> tuple[list[Photo], Photo]:
@@ -47,8 +48,7 @@ def in_order(photos: Sequence[Photo]) -> tuple[list[Photo], Photo]:
 
 
 def _sequence(photo: Photo) -> tuple[float, list[str | int]]:
-    parts = re.split(r"([0-9]+)", photo.path.name.casefold())
-    return photo.capture.time or 0, [int(part) if k % 2 else part for k, part in enumerate(parts)]
+    return photo.capture.time or 0, natural(photo.path)
 
 
 def _pause(earlier: Photo, later: Photo) -> float:

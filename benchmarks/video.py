@@ -1,0 +1,57 @@
+"""Times `midtone fix` on 1080p clips as a whole process, beside a plain re-encode with the same encoder settings."""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from measure import MIDTONE, compare, photo, photo_arguments, print_table
+
+import midtone
+
+REENCODE = """
+import sys, av
+with av.open(sys.argv[1]) as source, av.open(sys.argv[2], "w") as result:
+    source.streams.video[0].thread_type = "AUTO"
+    stream = result.add_stream("libx264", 30, {"crf": "18", "preset": "medium"}, width=1920, height=1080)
+    stream.thread_type = "AUTO"
+    for frame in source.decode(video=0):
+        frame.pict_type = 0
+        result.mux(stream.encode(frame))
+    result.mux(stream.encode())
+"""
+
+
+def save_clip(scene: np.ndarray, frames: int, grain: float, path: Path) -> None:
+    """A slow pan with fresh grain in each frame, at a phone's bit rate."""
+    noise = np.random.default_rng(0).normal(0, grain, (700, 1100, 3)).astype(np.float32)
+    noise = cv2.resize(noise, None, fx=2, fy=2)
+    with av.open(path, "w") as output:
+        stream = output.add_stream("libx264", 30, {"preset": "veryfast"}, width=1920, height=1080, bit_rate=16_000_000)
+        for k in range(frames):
+            left, shift = abs(2 * k % 400 - 200), 97 * k % 280
+            pixels = cv2.add(
+                scene[:1080, left : left + 1920], noise[shift : shift + 1080, 279 - shift :][:, :1920], dtype=cv2.CV_8U
+            )
+            output.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        output.mux(stream.encode())
+
+
+def rows(path: Path | None, runs: int, folder: Path) -> Iterator[list[str]]:
+    source, result = folder / "source.mp4", str(folder / "result.mp4")
+    dark = cv2.resize(photo(path, 4000, 3000), (2120, 1080), interpolation=cv2.INTER_AREA)
+    good = midtone.fix(midtone.fix(dark), exposure=0.3)
+    fix = [*MIDTONE, "fix", str(source), "-o", result, "--overwrite"]
+    for label, scene, frames, grain in (("dark", dark, 120, 2.5), ("well exposed", good, 120, 1)):
+        save_clip(scene, frames, grain, source)
+        commands = {"re-encode": [sys.executable, "-c", REENCODE, str(source), result], "midtone fix": fix}
+        yield from compare(f"{label}, {frames} frames", commands, runs)
+
+
+if __name__ == "__main__":
+    given = photo_arguments(__doc__, runs=1)
+    with tempfile.TemporaryDirectory() as scratch:
+        print_table(["Clip", "Process", "Seconds", "Ratio", "Peak MB"], rows(given.photo, given.runs, Path(scratch)))

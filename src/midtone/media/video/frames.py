@@ -1,0 +1,38 @@
+"""A decoded frame's planes as arrays, and what their values mean."""
+
+import numpy as np
+from av import VideoFormat, VideoFrame
+
+from midtone.media.profiles import ColourTags
+from midtone.pixels import yuv
+from midtone.pixels.colour import SRGB
+
+FULL_RANGE, LIMITED_RANGE, UNSPECIFIED = 2, 1, 2
+"""FFmpeg's codes for the range, and H.273's for an unknown matrix."""
+
+_SHARES = {1: yuv.BT709, 5: yuv.BT601, 6: yuv.BT601, 7: (0.212, 0.087), 9: yuv.BT2020, 10: yuv.BT2020}
+
+
+def depth(format: VideoFormat) -> int:
+    return format.components[0].bits
+
+
+def planes_of(frame: VideoFrame) -> list[np.ndarray]:
+    """Views of a planar frame's luma and chroma, without any alpha."""
+    dtype, count = np.dtype("u1" if depth(frame.format) == 8 else "<u2"), 3 if len(frame.planes) > 2 else 1
+    return [
+        np.ndarray((plane.height, plane.width), dtype, memoryview(plane), strides=(plane.line_size, dtype.itemsize))
+        for plane in frame.planes[:count]
+    ]
+
+
+def is_full_range(frame: VideoFrame) -> bool:
+    grey = len(frame.format.components) < 3 and frame.color_range != LIMITED_RANGE
+    return frame.color_range == FULL_RANGE or frame.format.name.startswith("yuvj") or grey
+
+
+def coding_of(frame: VideoFrame) -> yuv.Coding:
+    """An unknown matrix is taken as players take it. Standard range is judged as stored, whatever its primaries."""
+    shares = _SHARES.get(frame.colorspace, yuv.BT709 if frame.width >= 1280 or frame.height > 576 else yuv.BT601)
+    space = ColourTags(cicp=(frame.color_primaries, frame.color_trc)).space()
+    return yuv.Coding(shares, depth(frame.format), is_full_range(frame), space if space.transfer.hdr else SRGB)

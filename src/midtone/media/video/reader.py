@@ -1,0 +1,121 @@
+"""Reads a clip: the frames of its main video, decoded, and the packets of its other tracks, as they are."""
+
+from collections import deque
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from itertools import chain
+from typing import BinaryIO
+
+import av
+from av import Packet, VideoFrame
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.reformatter import VideoReformatter
+
+from midtone.errors import SourceError
+from midtone.media.catalogue import Format
+from midtone.media.video.frames import FULL_RANGE, LIMITED_RANGE, is_full_range
+
+_DEMUXERS = {"MKV": "matroska", "WebM": "matroska", "AVI": "avi"}
+_MISSING_SECONDS = 0.5  # by which the tracks may end before the time that the header gives
+
+
+@contextmanager
+def _decoding(format: Format) -> Iterator[None]:
+    try:
+        yield
+    except (av.FFmpegError, EOFError, OSError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise SourceError(f"this {format.name} file is damaged or cut short ({cause})") from error
+
+
+class Clip:
+    def __init__(self, container: InputContainer, format: Format) -> None:
+        self.container, self.format = container, format
+        videos = [each for each in container.streams.video if not each.disposition & Disposition.attached_pic]
+        if not videos:
+            raise SourceError("it has no video")
+        self.video = next((each for each in videos if each.disposition & Disposition.default), videos[0])
+        if self.video.codec_context is None:
+            raise SourceError("its video is in a codec that midtone does not know")
+        self.video.thread_type = "AUTO"
+        self.video.codec_context.options = {"err_detect": "explode"}  # or damage would be painted over in silence
+        self.rate: Fraction = self.video.guessed_rate or self.video.average_rate or Fraction(30)
+        self._items, self._start = self._demux(), list[VideoFrame | Packet]()
+        for item in self._items:
+            self._start.append(item)
+            if isinstance(item, VideoFrame):
+                self.first = item
+                return
+        raise SourceError("its video has no frames that can be decoded")
+
+    def share(self, frame: VideoFrame) -> float:
+        """How much of the clip lies before a frame."""
+        return min((frame.time - self.first.time) * av.time_base / (self.container.duration or float("inf")), 1)
+
+    def _timed(self, frame: VideoFrame, last: int | None, slots: deque[int]) -> int:
+        """An encoder needs times that rise. AVI has only slots, which frames that are stored out of order fill in turn."""
+        time = frame.best_effort_timestamp
+        if slots:
+            while len(slots) > 1 and slots[0] != frame.pts and not self.video.codec_context.has_b_frames:
+                slots.popleft()  # a packet that only repeats the last frame
+            time = slots.popleft()
+        if time is None:
+            return 0 if last is None else last + max(round(1 / (self.rate * frame.time_base)), 1)  # type: ignore[operator]
+        return time if last is None else max(time, last + 1)
+
+    def _demux(self) -> Iterator[VideoFrame | Packet]:
+        last, end, packets, slots = None, 0.0, 0, deque[int]()
+        with _decoding(self.format):
+            for packet in self.container.demux():
+                if packet.is_corrupt:
+                    raise EOFError("a packet is incomplete")
+                if (time := packet.pts if packet.pts is not None else packet.dts) is not None:
+                    end = max(end, float((time + (packet.duration or 0)) * packet.time_base))
+                if packet.stream is not self.video:
+                    yield from [packet] * bool(packet.size)
+                    continue
+                packets += bool(packet.size)
+                if self.format.name == "AVI" and packet.size and packet.dts is not None:
+                    packet.pts = packet.dts
+                    slots.append(packet.dts)
+                for frame in self.video.decode(packet) if packet.size or time is None else ():
+                    frame.pts = last = self._timed(frame, last, slots)
+                    yield frame
+            self._check_whole(end, packets)
+
+    def _check_whole(self, end: float, packets: int) -> None:
+        """A file that was cut between two packets just ends, so the header is asked how long it should have been."""
+        if self.format.name in ("MP4", "MOV"):
+            if packets < len(self.video.index_entries):
+                raise EOFError(f"it ends after {packets:,} of {len(self.video.index_entries):,} frames")
+            return
+        length = (self.container.duration or 0) / av.time_base
+        if self.format.name == "AVI":
+            length = float(self.video.frames * self.video.time_base)  # type: ignore[operator]
+        if end < length - max(_MISSING_SECONDS, 2 / self.rate):
+            raise EOFError(f"it ends after {end:.1f} of {length:.1f} seconds")
+
+    def read(self, pixel_format: str) -> Generator[VideoFrame | Packet, None, None]:
+        """Everything, once, in the file's order. A stream that changes its size keeps its first one, as in a player."""
+        reformatter, size = VideoReformatter(), (self.first.width, self.first.height)
+        for item in chain((self._start.pop(0) for _ in range(len(self._start))), self._items):
+            if isinstance(item, VideoFrame) and (item.format.name, item.width, item.height) != (pixel_format, *size):
+                rgb = item.format.is_rgb or item.format.has_palette
+                span = FULL_RANGE if is_full_range(item) and not rgb else LIMITED_RANGE
+                span = FULL_RANGE if pixel_format.startswith("yuvj") else span
+                item = reformatter.reformat(
+                    item, *size, pixel_format, None, "ITU709" if rgb else None, dst_color_range=span
+                )
+            yield item
+
+
+@contextmanager
+def open_clip(file: BinaryIO, format: Format) -> Iterator[Clip]:
+    """The demuxer is named, so no file can pass for a playlist and have other files or addresses opened."""
+    file.seek(0)
+    with _decoding(format):
+        container = av.open(file, "r", _DEMUXERS.get(format.name, "mov"), metadata_errors="surrogateescape")
+    with container:
+        yield Clip(container, format)

@@ -1,0 +1,71 @@
+"""Averages each pixel of a video with its own past, wherever nothing has moved."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from midtone.pixels.ranges import Planes
+from midtone.pixels.workers import in_parallel
+
+_BLOCK = 8
+_MEMORY = 0.8  # the share of the past in a still pixel, which leaves a third of the noise
+_LEAST, _MOST = 0.25, 6.0  # the mean difference between two frames that can be noise, in 8-bit levels
+
+
+def _blocks(plane: Planes, grid: tuple[int, int]) -> Planes:
+    """Means over a grid. Halving is the quick kind of resizing."""
+    while plane.shape[1] >= 2 * grid[0] and plane.shape[0] >= 2 * grid[1]:
+        plane = cv2.resize(plane, None, fx=0.5, fy=0.5)
+    return cv2.resize(plane, grid, interpolation=cv2.INTER_AREA)
+
+
+def _quantile(values: Planes, share: float) -> float:
+    sample = values[::2, ::2].ravel()
+    return float(np.partition(sample, rank := int(share * len(sample)))[rank])
+
+
+class TemporalFilter:
+    def __init__(self, level: float) -> None:
+        """`level` is one 8-bit level in the planes' units."""
+        self.level, self.past = level, list[Planes]()
+
+    def forget(self) -> None:
+        self.past = []
+
+    def _movement(self, change: Planes, frame: Planes, grid: tuple[int, int]) -> tuple[Planes, float]:
+        """How surely each block has moved, from 1 up; and the change of light, which all blocks share."""
+        drift, energy = _blocks(change, grid), _blocks(cv2.absdiff(change, 0), grid)
+        shared = _quantile(drift, 0.5)
+        # When the camera moves every block differs, so noise is also bounded by the grain within the frame.
+        rows = frame[:: 2 * _BLOCK]
+        grain = 1.5 * _quantile(cv2.blur(cv2.absdiff(rows, np.roll(rows, 4, 1)), (32, 1))[:, ::4], 0.2)
+        noise = float(np.clip(min(_quantile(energy, 0.4), grain), _LEAST * self.level, _MOST * self.level))
+        drift = np.abs(drift - shared)
+        # A faint object changes a block's mean long before its energy.
+        usual = float(np.clip(_quantile(drift, 0.5), 0.15 * noise, 0.6 * noise))
+        return np.maximum((energy - abs(shared)) / (1.6 * noise), drift / (4 * usual)), shared
+
+    def __call__(self, planes: Sequence[np.ndarray], amount: float) -> list[Planes]:
+        """The planes, the largest first, with `amount` of the filter. They are valid until the next call."""
+        frames = [plane.astype(np.float32) for plane in planes]
+        if not amount or [each.shape for each in frames] != [each.shape for each in self.past]:
+            self.past = frames
+            return frames
+        height, width = frames[0].shape
+        grid, numbers = (-(-width // _BLOCK), -(-height // _BLOCK)), range(len(frames))
+
+        def compare(k: int) -> tuple[Planes, float]:
+            return self._movement(np.subtract(self.past[k], frames[k], out=self.past[k]), frames[k], grid)
+
+        movements, shared = zip(*in_parallel(compare, numbers), strict=True)
+        moved = cv2.dilate(np.maximum.reduce(movements), np.ones((3, 3), np.uint8))
+        memory = np.float32(amount * _MEMORY) * ((1.6 - moved) / 0.6).clip(0, 1)
+
+        def mix(k: int) -> None:
+            self.past[k] -= shared[k]
+            cv2.accumulateProduct(self.past[k], cv2.resize(memory, frames[k].shape[::-1]), frames[k])
+
+        list(in_parallel(mix, numbers))
+        self.past = frames
+        return frames
