@@ -39,6 +39,19 @@ MIN_TILE_PIXELS = 250_000
 MURK = 9 / 255
 """In the lifted shadows of a photo with a lit subject, colour is halved at this level: under it, it is mostly noise."""
 
+UPLOAD_MEGABYTES, QUEUE = 2000, 16
+"""The server's defaults: the size of a request, and how many jobs may be under way or waiting."""
+
+SERVER_WORKERS = 3
+KEPT_SECONDS = 3600.0
+"""How long the server keeps a file that nobody asks for."""
+
+PREVIEWS, PREVIEW_PIXELS = 6, 100_000_000
+"""How many pictures, and pixels, the server holds decoded for the page."""
+
+VIEW_PIXELS = 60_000_000
+"""In one preview: more than an 8K screen needs."""
+
 STRENGTH = (0.0, 1.5)
 EXPOSURE = (-5.0, 5.0)
 DENOISE = (0.0, 1.0)

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 
 from midtone.cli.results import describe_files, file_options, print_json, show, summary
 from midtone.cli.terminal import printable, progress_bar, say
-from midtone.errors import DestinationExistsError, SourceError
+from midtone.errors import SourceError
 from midtone.tasks.results import FuseResult, Result, Status
 
 if TYPE_CHECKING:
-    from midtone.media.catalogue import Format
     from midtone.tasks.fuse.files import FuseOptions
 
 Outcome = tuple[list[Result], list[Path], dict[str, int]]
@@ -32,23 +31,13 @@ def describe(parser: ArgumentParser) -> None:
 
 def _one_bracket(given: Namespace, how: "FuseOptions") -> Outcome:
     from midtone.tasks.fuse import files, shoot
-    from midtone.tasks.naming import FUSED, Output
+    from midtone.tasks.naming import Output
 
     options, frames = file_options(given), shoot.named_frames(given.paths)
     output = Output.parse(given.output, options.format, one_source=True)
     if given.dry_run:
         return [shoot.plan_bracket(frames, output, options)], [], {}
-    places: list[tuple[Path, Path]] = []
-
-    def place(middle: Path, format: "Format") -> tuple[Path, "Format"]:
-        destination, target = output.destination(middle, format, tag=FUSED)
-        places.append((middle, destination))
-        return destination, target
-
-    try:
-        return [files.run(frames, place, how, options)], [], {}
-    except DestinationExistsError:
-        return [FuseResult(*places[0], Status.SKIPPED, frames=tuple(frames))], [], {}
+    return [files.run(frames, output, how, options)], [], {}
 
 
 def _shoot(given: Namespace, how: "FuseOptions") -> Outcome:
@@ -64,8 +53,8 @@ def _shoot(given: Namespace, how: "FuseOptions") -> Outcome:
         raise SourceError(f"no photos in {', '.join(given.paths)}{hint}")
     results = shoot.failed
     with progress_bar("Fusing", len(shoot.brackets)) as advance:
-        for plan, target in shoot.brackets:
-            results.append(plan if given.dry_run else fuse_planned(plan, target, how, options))
+        for plan in shoot.brackets:
+            results.append(plan if given.dry_run else fuse_planned(plan, how, options))
             advance(1)
     return results, shoot.singles, {"earlier result": shoot.earlier_results, "other file": shoot.other_files}
 

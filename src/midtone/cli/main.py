@@ -16,6 +16,7 @@ from midtone.errors import MidtoneError, ModelError, UsageError
 COMMANDS = {
     "fix": "Fix the exposure of photos and clips.",
     "fuse": "Fuse an exposure bracket, or every bracket in a folder.",
+    "serve": "Open the local page, and serve the HTTP API.",
     "inspect": "Draw what a model did to a photo.",
     "evaluate": "Score models, or another tool's results, on a data set.",
     "train": "Train a model from a recipe.",

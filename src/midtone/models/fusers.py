@@ -84,17 +84,20 @@ class WholeFuser(Fuser):
         return from_planes(fused.contiguous().numpy(), frames[0].dtype)
 
 
+def list_methods() -> list[str]:
+    return [*(card.name.removesuffix(FUSION) for card in list_models(fusing=True)), MERTENS]
+
+
 def load_fuser(method: Method = DEFAULT) -> Fuser:
     """`swift`, `hdfformer`, `mertens`, or the folder of a trained fusion. It is kept, and threads may share it."""
     if isinstance(method, Fuser):
         return method
     if method == MERTENS:
         return Mertens()
-    names = [card.name.removesuffix(FUSION) for card in list_models(fusing=True)]
-    bundled = isinstance(method, str) and method.removesuffix(FUSION) in names
+    bundled = isinstance(method, str) and method.removesuffix(FUSION) in list_methods()
     path = BUNDLED / (str(method).removesuffix(FUSION) + FUSION) if bundled else Path(method).resolve()
     if not path.exists():
-        raise ModelError(f"no method or folder is called {method}; the methods are {', '.join([*names, MERTENS])}")
+        raise ModelError(f"no method or folder is called {method}; the methods are {', '.join(list_methods())}")
     return _load(path, path.stat().st_mtime_ns)
 
 

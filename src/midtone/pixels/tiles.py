@@ -76,3 +76,18 @@ def edit_in_place(
             done, values = waiting.popleft()
             pixels[done.core] = values
         advance(1 / len(ordered))
+
+
+def cover(part: Window, height: int, width: int, margin: int) -> list[Tile]:
+    """Tiles whose cores are just a part of a picture."""
+
+    def padded(core: slice, side: int) -> slice:
+        return slice(max(core.start - margin, 0) // ALIGNMENT * ALIGNMENT, min(core.stop + margin, side))
+
+    def placed(tile: Tile) -> Tile:
+        rows, columns = (slice(c.start + p.start, c.stop + p.start) for c, p in zip(tile.core, part, strict=True))
+        return Tile((rows, columns), (padded(rows, height), padded(columns, width)))
+
+    return [
+        placed(tile) for row in plan(part[0].stop - part[0].start, part[1].stop - part[1].start, margin) for tile in row
+    ]

@@ -24,7 +24,7 @@ class _Stopped(BaseException):
     """Unwinds a job, past every handler of ordinary errors, when the batch ends early."""
 
 
-class _PixelBudget:
+class PixelBudget:
     def __init__(self) -> None:
         self._held, self._changed = 0, threading.Condition()
 
@@ -55,7 +55,7 @@ def run_batch(
     On an interruption the running jobs stop at their next tile, and leave nothing behind.
     """
     card = find_card(model)
-    budget, stopping, reporting = _PixelBudget(), threading.Event(), threading.Lock()
+    budget, stopping, reporting = PixelBudget(), threading.Event(), threading.Lock()
 
     def attempt(job: Job) -> None:
         done = 0.0

@@ -28,8 +28,7 @@ _whole_picture = threading.Lock()
 """A model that cannot be tiled takes every core and up to its limit of memory, so pictures take turns."""
 
 
-def _is_seen(before: Planes, after: Planes) -> bool:
-    change = delta_e(before, after)
+def _is_seen(change: Planes) -> bool:
     return bool(change.mean() > _UNSEEN_MEAN or np.mean(change > _UNSEEN_PEAK) > 0.005)
 
 
@@ -37,7 +36,7 @@ def _is_seen(before: Planes, after: Planes) -> bool:
 class Correction:
     look: Look
     adjustments: Adjustments
-    strength: float
+    signal: float
     headroom: float
     grey: bool
     backdrop: Planes
@@ -52,10 +51,22 @@ class Correction:
             planes[:] = luma(planes)
         return expose(planes, self.adjustments.exposure) if self.adjustments.exposure else planes
 
-    def is_visible(self, reduced: Planes) -> bool:
-        """Whether anyone would see the change, judged on a reduced copy of the picture."""
+    def change(self, reduced: Planes) -> Planes:
+        """The colour difference that it makes to a reduced copy of the picture."""
         rows, columns = (positions(slice(None), side) for side in reduced.shape[1:])
-        return _is_seen(reduced, self._render(reduced.copy(), rows, columns, 0, _ALL))
+        return delta_e(reduced, self._render(reduced.copy(), rows, columns, 0, _ALL))
+
+    def shows_in(self, surveys: Sequence[Survey]) -> bool:
+        """Whether anyone would see the change."""
+        reduced = (planes for each in surveys for planes in (each.thumbnail, each.sample))
+        return not self.is_idle and any(_is_seen(self.change(planes)) for planes in reduced)
+
+    def adjusted(self, adjustments: Adjustments) -> "Correction":
+        return replace(self, adjustments=adjustments)
+
+    @property
+    def strength(self) -> float:
+        return self.adjustments.strength * self.signal
 
     @property
     def is_idle(self) -> bool:
@@ -118,7 +129,7 @@ def decide(surveys: Sequence[Survey], model: Model, adjustments: Adjustments, lo
     return Correction(
         look=look or model.look(lit[:: -(-len(lit) // _FRAMES_SEEN)]),
         adjustments=adjustments,
-        strength=adjustments.strength * max(each.signal for each in lit),
+        signal=max(each.signal for each in lit),
         headroom=max(each.headroom for each in lit),
         grey=all(each.grey for each in lit),
         backdrop=lit[0].thumbnail.mean((1, 2), keepdims=True),
@@ -145,7 +156,9 @@ def _render_whole(
 
     originals = [replace(picture, pixels=picture.pixels.copy()) for picture in pictures]
     _render(pictures, surveys, correction, None, advance)
-    if correction.adjustments.exposure or any(map(_is_seen, map(reduced, originals), map(reduced, pictures))):
+    if correction.adjustments.exposure or any(
+        map(_is_seen, map(delta_e, map(reduced, originals), map(reduced, pictures)))
+    ):
         return True
     for picture, original in zip(pictures, originals, strict=True):
         picture.pixels[:] = original.pixels
@@ -172,9 +185,8 @@ def correct(
         with _whole_picture:
             advance(0)  # the job may have been stopped while it waited
             return _render_whole(pictures, surveys, correction, advance)
-    reduced = (planes for each in surveys for planes in (each.thumbnail, each.sample))
     # In a sequence even a change too small to see in one photo is seen as flicker.
-    if correction.is_idle or not (look or adjustments.exposure or any(map(correction.is_visible, reduced))):
+    if correction.is_idle or not (look or adjustments.exposure or correction.shows_in(surveys)):
         return False
     _render(pictures, surveys, correction, model.margin if correction.noise else 0, advance)
     return True

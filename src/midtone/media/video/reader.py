@@ -55,7 +55,7 @@ class Clip:
         return min((frame.time - self.first.time) * av.time_base / (self.container.duration or float("inf")), 1)
 
     def _timed(self, frame: VideoFrame, last: int | None, slots: deque[int]) -> int:
-        """An encoder needs times that rise. AVI has only slots, which frames that are stored out of order fill in turn."""
+        """An encoder needs times that rise. AVI has only slots, which the decoded frames fill in turn."""
         time = frame.best_effort_timestamp
         if slots:
             while len(slots) > 1 and slots[0] != frame.pts and not self.video.codec_context.has_b_frames:

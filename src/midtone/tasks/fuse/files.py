@@ -1,7 +1,8 @@
 """Fuses the files of one bracket."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+import threading
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +10,6 @@ from pathlib import Path
 from midtone import limits
 from midtone.errors import DestinationError, UsageError, about
 from midtone.media import store
-from midtone.media.catalogue import Format
 from midtone.media.files import format_of, read_picture, write_picture
 from midtone.media.fitting import check_size, fit
 from midtone.media.picture import Admit, Picture
@@ -22,9 +22,6 @@ from midtone.tasks.fuse.fusion import admit_bracket, fuse_shots
 from midtone.tasks.naming import FUSED, Output
 from midtone.tasks.options import FileOptions
 from midtone.tasks.results import FuseResult, Status
-
-Place = Callable[[Path, Format], tuple[Path, Format]]
-"""From the middle exposure to the result."""
 
 
 @dataclass(frozen=True)
@@ -51,14 +48,22 @@ def _read(source: Path, admit: Admit) -> tuple[Picture, Shot]:
 
 
 def run(
-    sources: Sequence[Path], place: Place, how: FuseOptions, options: FileOptions, reserve: Admit = lambda pixels: None
+    sources: Sequence[Path],
+    output: Output,
+    how: FuseOptions,
+    options: FileOptions,
+    reserve: Admit = lambda pixels: None,
 ) -> FuseResult:
+    """`reserve` is told the size of a frame, once."""
     check_frames(sources)
+    first, reserved = threading.Lock(), list[None]()
 
     def admit(pixels: int) -> None:
         options.admit(pixels)
         admit_bracket(pixels, len(sources), loading.result())
-        reserve(pixels)
+        with first:
+            if not reserved:
+                reserved.append(reserve(pixels))
 
     with ThreadPoolExecutor(cores() + 1, "midtone-files") as pool:
         loading = pool.submit(load_fuser, how.method)
@@ -68,10 +73,11 @@ def run(
     source, picture = frames[middle], pictures[sources.index(frames[middle])]
     deep = [each.bits or 16 for each in pictures if each.pages[0].raster.pixels.itemsize == 2]
     del pictures
-    destination, target = place(source, format := format_of(source))
+    destination, target = output.destination(source, format := format_of(source), tag=FUSED)
     if any(store.same_file(frame, destination) for frame in frames):
         raise DestinationError(OWN_SOURCE)
-    store.check_free(destination, options.overwrite)
+    if os.path.lexists(destination) and not options.overwrite:
+        return FuseResult(source, destination, Status.SKIPPED, frames=frames)
     check_size(picture, target)
     fused = fuse_shots(shots, middle, loading.result(), how.align, how.deghost, borrowed=False)
     bits = max(deep) if deep and max(deep) < 16 and fused.raster.pixels.dtype.kind == "u" else None
@@ -106,4 +112,6 @@ def fuse_files(
         FileOptions(format, quality, strip, overwrite, max_megapixels),
     )
     how = FuseOptions(method, align, deghost)
-    return run(paths, lambda middle, found: output.destination(middle, found, tag=FUSED), how, options)
+    if (result := run(paths, output, how, options)).status is Status.SKIPPED and result.destination:
+        store.check_free(result.destination, overwrite)
+    return result

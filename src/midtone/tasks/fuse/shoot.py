@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from midtone.errors import DestinationExistsError, ModelError, SourceError, about, cause
-from midtone.media.catalogue import BY_EXTENSION, Format
+from midtone.media.catalogue import BY_EXTENSION
 from midtone.pixels.workers import cores
 from midtone.tasks.fuse import files
 from midtone.tasks.fuse.grouping import Photo, group, in_order
@@ -19,8 +19,8 @@ from midtone.tasks.sources import Source, expand, without_results
 
 @dataclass
 class Shoot:
-    brackets: list[tuple[FuseResult, Format]] = field(default_factory=list)
-    """As planned, each with its result's format."""
+    brackets: list[FuseResult] = field(default_factory=list)
+    """As planned."""
     singles: list[Path] = field(default_factory=list)
     failed: list[Result] = field(default_factory=list)
     earlier_results: int = 0
@@ -35,10 +35,10 @@ def named_frames(paths: list[str]) -> list[Path]:
     return [source.path for source in sources]
 
 
-def _planned(photos: Sequence[Photo], output: Output, subfolder: Path) -> tuple[FuseResult, Format]:
+def _planned(photos: Sequence[Photo], output: Output, subfolder: Path) -> FuseResult:
     ordered, middle = in_order(photos)
-    destination, target = output.destination(middle.path, middle.format, subfolder, FUSED)
-    return FuseResult(middle.path, destination, Status.PLANNED, frames=tuple(each.path for each in ordered)), target
+    destination, _ = output.destination(middle.path, middle.format, subfolder, FUSED)
+    return FuseResult(middle.path, destination, Status.PLANNED, frames=tuple(each.path for each in ordered))
 
 
 def plan_bracket(frames: Sequence[Path], output: Output, options: FileOptions) -> FuseResult:
@@ -47,7 +47,7 @@ def plan_bracket(frames: Sequence[Path], output: Output, options: FileOptions) -
             return Photo.read(path, options.admit)
 
     files.check_frames(frames)
-    return _planned(list(map(read, frames)), output, Path())[0]
+    return _planned(list(map(read, frames)), output, Path())
 
 
 def plan_shoot(
@@ -76,24 +76,24 @@ def plan_shoot(
     brackets, singles = group(photos)
     subfolders, owners = {source.path: source.subfolder for source in sources}, dict[Path | None, Path]()
     for bracket in brackets:
-        plan, target = _planned(bracket, output, subfolders[bracket[0].path])
+        plan = _planned(bracket, output, subfolders[bracket[0].path])
         if (owner := owners.setdefault(plan.destination, plan.source)) != plan.source:
             error = f"{plan.destination} is already the result of {owner}"
             shoot.failed.append(replace(plan, status=Status.FAILED, error=error))
         else:
-            shoot.brackets.append((plan, target))
+            shoot.brackets.append(plan)
     shoot.singles = [photo.path for photo in singles]
     return shoot
 
 
-def fuse_planned(plan: FuseResult, target: Format, how: files.FuseOptions, options: FileOptions) -> FuseResult:
+def fuse_planned(plan: FuseResult, how: files.FuseOptions, options: FileOptions) -> FuseResult:
     """One bad bracket never stops the rest."""
     destination = plan.destination
     assert destination
     if os.path.lexists(destination) and not options.overwrite:
         return replace(plan, status=Status.SKIPPED)
     try:
-        return files.run(plan.frames, lambda middle, format: (destination, target), how, options)
+        return files.run(plan.frames, Output.parse(destination, None, one_source=True), how, options)
     except DestinationExistsError:
         return replace(plan, status=Status.SKIPPED)
     except ModelError:

@@ -32,11 +32,11 @@ class Steadier:
         seen = survey(reduced.crop(window))
         fresh = decide([seen], self.model, self.adjustments)
         numbers = fresh.look.numbers()
-        if len(numbers) and not replace(fresh, adjustments=Adjustments()).is_visible(seen.thumbnail):
+        if len(numbers) and not fresh.adjusted(Adjustments()).shows_in([seen]):
             numbers = fresh.look.scaled(0).numbers()
         opinion, self._waited = np.append(numbers, fresh.headroom).astype(np.float32), 0.0
         grey = fresh.grey and (self.light.cut or self._latest.grey)
-        self._latest: Correction = replace(fresh, strength=self.adjustments.strength, grey=grey)
+        self._latest: Correction = replace(fresh, signal=1, grey=grey)
         if self.light.cut:
             self._now, self._frame = (
                 opinion,

@@ -1,0 +1,78 @@
+"""Puts the server together."""
+
+import asyncio
+import errno
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+from pydantic import ValidationError
+from starlette.requests import ClientDisconnect
+
+from midtone import limits
+from midtone.errors import MidtoneError, MissingExtraError, ModelError, TooLargeError, UsageError, cause
+from midtone.models.catalogue import load_model
+from midtone.web import api, page
+from midtone.web.guard import Access, Guard
+from midtone.web.service import Service
+
+_SWEEP_SECONDS = 60
+
+
+def _status(error: Exception) -> int:
+    if isinstance(error, TooLargeError):
+        return 413
+    if any(getattr(each, "errno", None) in (errno.ENOSPC, errno.EDQUOT) for each in (error, error.__cause__)):
+        return 507
+    if isinstance(error, UsageError | ModelError | MissingExtraError | ClientDisconnect):
+        return 400
+    return 422 if isinstance(error, MidtoneError) else 503 if isinstance(error, MemoryError) else 500
+
+
+async def _failed(request: Request, error: Exception) -> JSONResponse:
+    detail = error.strerror if isinstance(error, OSError) and error.strerror else cause(error)
+    return JSONResponse({"detail": request.app.state.service.workspace.hide(detail)}, _status(error))
+
+
+async def _invalid(request: Request, error: Any) -> JSONResponse:
+    """One line, as every other error has, and without the input, which may be a file."""
+    return JSONResponse({"detail": "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())}, 400)
+
+
+def create_app(access: Access, most_bytes: int = limits.UPLOAD_MEGABYTES * 10**6, depth: int = limits.QUEUE) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        app.state.service = service = Service(depth)
+        app.state.table = table = page.Table(service)
+
+        async def tend() -> None:
+            await service.views.run(load_model)
+            while True:
+                service.workspace.sweep()
+                table.sweep()
+                await asyncio.sleep(_SWEEP_SECONDS)
+
+        tending = asyncio.create_task(tend())
+        try:
+            yield
+        finally:
+            tending.cancel()
+            service.close()
+
+    app = FastAPIOffline(redoc_url=None, title="midtone", version=api.VERSION, lifespan=lifespan)
+    app.state.most_bytes = most_bytes
+    for kind in (MidtoneError, OSError, MemoryError, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, _failed)
+    for kind in (RequestValidationError, ValidationError):
+        app.add_exception_handler(kind, _invalid)
+    app.include_router(api.router)
+    app.include_router(page.router)
+    app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
+    app.add_middleware(Guard, access=access, most_bytes=most_bytes)
+    return app

@@ -1,0 +1,93 @@
+"""What the API and the page share: the temporary files, the queues, and the calls of the command's own tasks."""
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from fastapi import Depends, Request
+from starlette.background import BackgroundTask
+from starlette.responses import FileResponse
+
+from midtone import limits
+from midtone.media.files import format_of
+from midtone.models.catalogue import find_card, load_model
+from midtone.pixels.workers import cores
+from midtone.tasks import fix_file
+from midtone.tasks.batch import PixelBudget
+from midtone.tasks.correction import Advance
+from midtone.tasks.fuse import files as fuse_files
+from midtone.tasks.naming import SUFFIX, Output
+from midtone.tasks.options import Adjustments, FileOptions
+from midtone.tasks.results import FuseResult, Job, Result
+from midtone.web.lanes import Lane
+from midtone.web.workspace import Workspace
+
+_TYPES = {".heic": "image/heic", ".heif": "image/heif", ".jxl": "image/jxl", ".webp": "image/webp"}
+
+
+class Service:
+    def __init__(self, depth: int) -> None:
+        self.workspace, self._budget = Workspace(), PixelBudget()
+        self.jobs = Lane(min(cores(), limits.SERVER_WORKERS), depth)
+        self.views = Lane(limits.SERVER_WORKERS, 4 * depth)
+        """Previews never wait behind a clip."""
+
+    def fix(
+        self,
+        source: Path,
+        folder: Path,
+        adjustments: Adjustments,
+        options: FileOptions,
+        model: str,
+        advance: Advance = lambda share: None,
+    ) -> Result:
+        format = format_of(source, clips=True)
+        output = Output.parse(f"{folder}/", options.format, one_source=True)
+        job = Job(source, format, *output.destination(source, format, tag=SUFFIX))
+
+        def step(share: float) -> None:
+            self.jobs.check()
+            advance(share)
+
+        with ExitStack() as held:
+            reserve = self._reserver(held, 1)
+            return fix_file.run(job, find_card(model), lambda: load_model(model), adjustments, options, reserve, step)
+
+    def fuse(
+        self, frames: Sequence[Path], folder: Path, how: fuse_files.FuseOptions, options: FileOptions
+    ) -> FuseResult:
+        output = Output.parse(f"{folder}/", options.format, one_source=True)
+        with ExitStack() as held:
+            return fuse_files.run(frames, output, how, options, self._reserver(held, len(frames)))
+
+    def _reserver(self, held: ExitStack, frames: int) -> Callable[[int], None]:
+        def reserve(pixels: int) -> None:
+            held.enter_context(self._budget.hold(frames * pixels))
+
+        return reserve
+
+    def download(self, result: Result, then: Callable[[], None] | None = None) -> FileResponse:
+        assert result.destination
+        notes = quote(json.dumps([self.workspace.hide(note) for note in result.notes]), safe=' "[],:')
+        return FileResponse(
+            result.destination,
+            filename=result.destination.name,
+            media_type=_TYPES.get(result.destination.suffix.lower()),
+            headers={"X-Midtone-Status": result.status, "X-Midtone-Notes": notes},
+            background=BackgroundTask(then) if then else None,
+        )
+
+    def close(self) -> None:
+        self.jobs.close()
+        self.views.close()
+        self.workspace.close()
+
+
+async def _service(request: Request) -> Any:
+    return request.app.state.service
+
+
+Served = Annotated[Service, Depends(_service)]

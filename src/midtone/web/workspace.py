@@ -1,0 +1,77 @@
+"""The server's temporary files. They expire when left alone, and all go when it stops."""
+
+import os
+import re
+import secrets
+import shutil
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from midtone import limits
+
+_PREFIX = "midtone-serve-"
+
+
+def plain_name(name: str | None) -> str:
+    """A name from a browser as that of one file: no folders, no control characters, and short enough for any disk."""
+    name = re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", "_", re.split(r"[/\\]", name or "")[-1])
+    if os.name == "nt":
+        name = re.sub(r'[:*?"<>|]|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', "_", name, flags=re.IGNORECASE)
+    stem, extension = os.path.splitext(name if name.strip(". ") else "photo")
+    return stem.encode()[:200].decode(errors="ignore") + extension[:8]
+
+
+class Workspace:
+    def __init__(self) -> None:
+        self.root = Path(tempfile.mkdtemp(prefix=_PREFIX))
+        self._used: dict[str, float] = {}
+        self._busy = Counter[str]()
+
+    def new(self) -> Path:
+        """An empty folder, whose name nobody can guess."""
+        (folder := self.root / secrets.token_hex(16)).mkdir()
+        self.touch(folder)
+        return folder
+
+    def touch(self, folder: Path) -> None:
+        self._used[folder.name] = time.monotonic()
+
+    @contextmanager
+    def using(self, folder: Path) -> Iterator[None]:
+        self._busy[folder.name] += 1
+        try:
+            yield
+        finally:
+            self._busy -= Counter([folder.name])
+            if folder.name in self._used:
+                self.touch(folder)
+
+    def remove(self, folder: Path) -> None:
+        self._used.pop(folder.name, None)
+        shutil.rmtree(folder, ignore_errors=True)
+
+    def holds(self, folder: Path) -> bool:
+        return folder.name in self._used
+
+    def sweep(self) -> None:
+        """Remove what has expired, and what a server that was killed left behind. A running one renews its folder."""
+        for name, used in list(self._used.items()):
+            if time.monotonic() - used > limits.KEPT_SECONDS and name not in self._busy:
+                self.remove(self.root / name)
+        self.root.mkdir(0o700, exist_ok=True)
+        os.utime(self.root)
+        for other in self.root.parent.glob(f"{_PREFIX}*"):
+            with suppress(OSError):
+                if time.time() - other.stat().st_mtime > 24 * limits.KEPT_SECONDS:  # a laptop may have slept
+                    shutil.rmtree(other)
+
+    def hide(self, message: str) -> str:
+        """A message with the files named as the user named them."""
+        return re.sub(re.escape(str(self.root)) + r"[/\\][0-9a-f]+[/\\]([0-9a-z]+[/\\])?", "", message)
+
+    def close(self) -> None:
+        shutil.rmtree(self.root, ignore_errors=True)
