@@ -1,9 +1,11 @@
-"""Times `midtone.fix` on arrays, beside the same network in eager PyTorch."""
+"""Times the library on arrays, beside the unguarded Swift in eager PyTorch, and `Tone` alone."""
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from measure import photo, photo_arguments, print_table, time_calls
@@ -20,20 +22,18 @@ def eager(module: torch.nn.Module, pixels: np.ndarray) -> np.ndarray:
 
 
 def rows(path: Path | None, runs: int) -> Iterator[list[str]]:
-    module, whole = midtone.load_module(), photo(path, 4000, 3000)
+    module, whole, model = midtone.load_module("swift-bold"), photo(path, 4000, 3000), midtone.load_model(device="cpu")
     for width, height in SIZES:
-        pixels = np.ascontiguousarray(whole[:: 3000 // height, :: 4000 // width][:height, :width])
-        fix = partial(midtone.fix, pixels)
-        baseline, full, quick = (
-            time_calls({"": call}, runs)[""] for call in (partial(eager, module, pixels), fix, partial(fix, denoise=0))
-        )
-        yield [
-            f"{width}x{height}",
-            *(f"{1000 * each:.0f}" for each in (baseline, full, quick)),
-            f"{baseline / full:.1f}",
-        ]
+        pixels = cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
+        fix, stream = partial(midtone.fix, pixels, model=model), midtone.fix_frames(repeat(pixels), model=model)
+        calls = [partial(eager, module, pixels), fix, partial(fix, denoise=0), partial(next, stream)]
+        count = 1 if width > 2000 else runs * (10 if width < 100 else 1)
+        baseline, *ours = (time_calls({"": call}, count)[""] for call in calls)  # PyTorch's threads spin after a call
+        yield [f"{width}x{height}", f"{1000 * baseline:.0f}", *(f"{1000 * t:.1f} ({baseline / t:.1f}x)" for t in ours)]
+    thumbnail = np.full((3, 128, 128), 0.1, np.float32)
+    yield ["Tone alone", "", f"{1000 * time_calls({'': partial(model.tone, thumbnail)}, 10 * runs)['']:.1f}", "", ""]
 
 
 if __name__ == "__main__":
-    given = photo_arguments(__doc__, runs=3)
-    print_table(["Array", "PyTorch, ms", "fix, ms", "With denoise=0, ms", "Speed-up"], rows(given.photo, given.runs))
+    given = photo_arguments(__doc__, runs=7)
+    print_table(["Array", "PyTorch, ms", "fix, ms", "With denoise=0", "fix_frames"], rows(given.photo, given.runs))

@@ -12,6 +12,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+import midtone
+
 EXAMPLE = Path(__file__).parents[1] / "examples/cafe.jpg"
 MIDTONE = [sys.executable, "-m", "midtone"]
 
@@ -25,11 +27,15 @@ sys.exit(status != 0)
 """
 
 
-def photo_arguments(description: str, runs: int) -> argparse.Namespace:
+def photo_parser(description: str, runs: int) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("photo", nargs="?", type=Path, help="a dark photo; by default the example, enlarged")
     parser.add_argument("--runs", type=int, default=runs)
-    return parser.parse_args()
+    return parser
+
+
+def photo_arguments(description: str, runs: int) -> argparse.Namespace:
+    return photo_parser(description, runs).parse_args()
 
 
 def photo(path: Path | None, width: int, height: int) -> np.ndarray:
@@ -40,6 +46,14 @@ def photo(path: Path | None, width: int, height: int) -> np.ndarray:
         return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_CUBIC) + grain
     repeats = (-(-height // pixels.shape[0]), -(-width // pixels.shape[1]), 1)
     return np.ascontiguousarray(np.tile(pixels, repeats)[:height, :width])
+
+
+def well_exposed(pixels: np.ndarray) -> np.ndarray:
+    """A dark photo, fixed until it needs no more."""
+    pixels = midtone.fix(pixels, exposure=0.5)
+    for _ in range(5):
+        pixels = midtone.fix(pixels, denoise=0)
+    return pixels
 
 
 def time_calls(calls: dict[str, Callable[[], object]], runs: int) -> dict[str, float]:

@@ -8,9 +8,7 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-from measure import MIDTONE, compare, photo, photo_arguments, print_table
-
-import midtone
+from measure import MIDTONE, compare, photo, photo_arguments, print_table, well_exposed
 
 REENCODE = """
 import sys, av
@@ -43,9 +41,13 @@ def save_clip(scene: np.ndarray, frames: int, grain: float, path: Path) -> None:
 def rows(path: Path | None, runs: int, folder: Path) -> Iterator[list[str]]:
     source, result = folder / "source.mp4", str(folder / "result.mp4")
     dark = cv2.resize(photo(path, 4000, 3000), (2120, 1080), interpolation=cv2.INTER_AREA)
-    good = midtone.fix(midtone.fix(dark), exposure=0.3)
+    good = well_exposed(dark)
     fix = [*MIDTONE, "fix", str(source), "-o", result, "--overwrite"]
-    for label, scene, frames, grain in (("dark", dark, 120, 2.5), ("well exposed", good, 120, 1)):
+    for label, scene, frames, grain in (
+        ("dark, noisy", dark, 120, 2.5),
+        ("dark, clean", dark, 120, 0),
+        ("well exposed", good, 120, 1),
+    ):
         save_clip(scene, frames, grain, source)
         commands = {"re-encode": [sys.executable, "-c", REENCODE, str(source), result], "midtone fix": fix}
         yield from compare(f"{label}, {frames} frames", commands, runs)

@@ -4,7 +4,12 @@ from importlib.util import find_spec
 
 from midtone.errors import MissingExtraError
 
-_PACKAGES = {"torch": ("torch", "safetensors", "onnxscript", "accelerate"), "jxl": ("pillow_jxl",)}
+_PACKAGES = {
+    "torch": ("torch", "safetensors", "onnxscript", "accelerate"),
+    "jxl": ("pillow_jxl",),
+    "ray": ("ray",),
+    "remote": ("fsspec",),
+}
 
 
 def require(extra: str, purpose: str) -> None:

@@ -30,8 +30,17 @@ FRAMES_AHEAD = 4
 VIDEO_FLICKER, SEQUENCE_FLICKER = 0.06, 0.25
 """The most log level that is evened out between frames; the second is about 0.8 of a stop."""
 
-TILE_PIXELS = 2_400_000
+TILE_PIXELS = 1_500_000
 """How many pixels all cores together have in the model at once, margins included."""
+
+REDUCED_PIXELS = (1_500_000, 8_000_000, 40_000_000)
+"""Above these, a picture is denoised at a half, a third and a quarter of its size."""
+
+GPU_TILE_PIXELS = 9_000_000
+"""A 4K frame is one tile."""
+
+GPU_BATCH = 12
+"""From this many photos, the command wins back the seconds that a GPU takes to start."""
 
 MIN_TILE_PIXELS = 250_000
 """A core's share never falls under this, because smaller tiles are mostly margin."""

@@ -68,4 +68,4 @@ def test_the_card_is_complete(model):
     assert card.settings == resolve(card.network, card.settings)
     assert card.summary
     assert card.training.data
-    assert (card.max_megapixels is None) == (midtone.load_model(model).margin is not None)
+    assert (card.max_megapixels is None) == midtone.load_model(model).local

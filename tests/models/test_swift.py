@@ -29,7 +29,7 @@ def test_tiles_leave_no_seam(monkeypatch):
     pixels = noisy(dark(step=1)) / np.float32(255)
     monkeypatch.setattr(limits, "TILE_PIXELS", 1)
     monkeypatch.setattr(limits, "MIN_TILE_PIXELS", 50_000)
-    assert sum(map(len, tiles.plan(400, 600, midtone.load_model().margin))) >= 9
+    assert sum(map(len, tiles.plan(400, 600, 56))) >= 9
     assert gap(midtone.fix(pixels), in_pytorch(pixels)).max() < 1 / 255
 
 

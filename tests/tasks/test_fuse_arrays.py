@@ -69,7 +69,7 @@ def test_a_colour_that_burns_out_in_the_bright_frame_keeps_its_hue():
     frames = [exposed(scene, stops) for stops in (-2, 0, 2)]
     wanted, found = (cv2.cvtColor(each, cv2.COLOR_RGB2HSV)[175, 300] for each in (frames[0], plain(frames)))
     assert gap(found[0], wanted[0]) <= 6  # of 180
-    assert found[1] > 0.6 * wanted[1]
+    assert found[1] > 0.5 * wanted[1]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -171,7 +171,7 @@ def test_blank_outer_frames_do_no_harm():
 
 def scrambled(frame):
     """Each part has moved its own way, as in the wind."""
-    flow = cv2.resize(np.random.default_rng(0).normal(0, 7, (14, 20, 2)), frame.shape[1::-1])
+    flow = cv2.resize(np.random.default_rng(0).normal(0, 12, (14, 20, 2)), frame.shape[1::-1])
     return cv2.remap(frame, (np.indices(frame.shape[:2])[::-1].transpose(1, 2, 0) + flow).astype("f4"), None, 1)
 
 

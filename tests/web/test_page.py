@@ -18,9 +18,10 @@ expect.set_options(timeout=30_000)
 
 SEND = """([kind, files]) => {
     const data = new DataTransfer();
-    for (const [name, text] of files) data.items.add(new File([Uint8Array.from(atob(text), (c) => c.charCodeAt(0))], name));
-    const event = kind === "drop" ? new DragEvent(kind, { dataTransfer: data }) : new ClipboardEvent(kind, { clipboardData: data });
-    document.dispatchEvent(event);
+    const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+    for (const [name, text] of files) data.items.add(new File([bytes(text)], name));
+    const Kind = kind === "drop" ? DragEvent : ClipboardEvent;
+    document.dispatchEvent(new Kind(kind, { dataTransfer: data, clipboardData: data }));
 }"""
 
 

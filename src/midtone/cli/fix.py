@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def describe(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("paths", nargs="+", metavar="PATH", help="photos, clips, folders, or patterns such as '**/*.jpg'")
+    add("paths", nargs="+", metavar="PATH", help="photos, clips, folders, patterns such as '**/*.jpg', or s3://...")
     add("-o", "--output", metavar="FILE_OR_DIR", help="by default, NAME-fixed.EXT beside the source")
     add("--strength", type=float, default=1.0, metavar="X", help="from 0 (no change) to 1.5; default 1")
     add("--exposure", type=float, default=0.0, metavar="STOPS", help="on top of the automatic result")
@@ -26,15 +26,16 @@ def describe(parser: ArgumentParser) -> None:
     add("--model", default="swift", metavar="NAME_OR_PATH", help="a bundled model, a model folder or a FourLLIE .pth")
     add("--sequence", action="store_true", help="give each folder's photos one steady look, as for a timelapse")
     add("--codec", metavar="NAME", help=f"for clips: {', '.join(limits.CODECS)}; by default, the source's")
+    add("--ray", metavar="ADDRESS", help="spread the batch over a running Ray cluster; needs the ray extra")
     describe_files(parser)
 
 
-def _steadied(plan: "Plan", model: str, adjustments: "Adjustments", options: "FileOptions") -> list[Job]:
+def _steadied(plan: "Plan", model: str, device: str, adjustments: "Adjustments", options: "FileOptions") -> list[Job]:
     """The photos that are done count too, so a run that goes on gives the rest the looks that they would have had."""
     from midtone.models.catalogue import load_model
     from midtone.tasks.video.sequence import steady_looks
 
-    if (loaded := load_model(model)).margin is None:
+    if not (loaded := load_model(model, device)).local:
         raise UsageError(f"{loaded.card.name} corrects each photo by itself: --sequence needs a swift model")
     photos = [job for job in (*plan.jobs, *plan.done) if not job.format.is_clip]
     with progress_bar("Looking", len(photos)) as advance:
@@ -44,14 +45,21 @@ def _steadied(plan: "Plan", model: str, adjustments: "Adjustments", options: "Fi
 
 def run(given: Namespace) -> int:
     began = time.perf_counter()
-    from midtone.models.catalogue import locate
+    from midtone.media.store import is_remote
+    from midtone.models.catalogue import find_card
+    from midtone.models.devices import choose_device
     from midtone.tasks.batch import run_batch
     from midtone.tasks.options import Adjustments
     from midtone.tasks.planning import plan_batch
 
     adjustments = Adjustments(given.strength, given.exposure, given.denoise)
     options = replace(file_options(given), codec=given.codec and given.codec.lower().replace("h265", "hevc"))
-    locate(given.model)
+    card = find_card(given.model)
+    if given.ray or any(map(is_remote, [*given.paths, given.output or ""])):
+        from midtone.cli.spread import run_spread
+
+        return run_spread(given, adjustments, options)
+    choose_device(given.device, worth_starting=False)
     plan = plan_batch(given.paths, given.output, given.recursive, options)
     if not plan.jobs and not plan.settled:
         hint = "" if given.recursive else "; --recursive looks in sub-folders"
@@ -65,9 +73,14 @@ def run(given: Namespace) -> int:
     for result in plan.settled:
         report(result)
     if plan.jobs:
-        jobs, rate = _steadied(plan, given.model, adjustments, options) if given.sequence else plan.jobs, FrameRate()
+        long = len(plan.jobs) >= limits.GPU_BATCH or any(job.format.is_clip for job in plan.jobs)
+        device = choose_device(given.device, worth_starting=long or card.network != "swift")
+        jobs, rate = (
+            _steadied(plan, given.model, device, adjustments, options) if given.sequence else plan.jobs,
+            FrameRate(),
+        )
         with progress_bar("Fixing", len(jobs), rate) as advance:
-            run_batch(jobs, given.model, adjustments, options, report, advance, rate.count)
+            run_batch(jobs, given.model, adjustments, options, report, advance, rate.count, device)
     failed = any(result.error for result in results)
     if len(results) > 1 or not failed:
         ignored = {"earlier result": plan.earlier_results, "other file": plan.other_files}

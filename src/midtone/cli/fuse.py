@@ -61,9 +61,12 @@ def _shoot(given: Namespace, how: "FuseOptions") -> Outcome:
 
 def run(given: Namespace) -> int:
     began = time.perf_counter()
+    from midtone.models.devices import choose_device
     from midtone.tasks.fuse.files import FuseOptions
 
-    how = FuseOptions(given.method, given.align, given.deghost)
+    # Starting PyTorch takes longer than the default method does on a CPU.
+    device = choose_device(given.device, worth_starting=given.method not in ("swift", "mertens"))
+    how = FuseOptions(given.method, given.align, given.deghost, device)
     results, singles, ignored = (_shoot if any(map(os.path.isdir, given.paths)) else _one_bracket)(given, how)
     tell = (lambda line: print(printable(line))) if given.dry_run and not given.json else say
     for result in results:

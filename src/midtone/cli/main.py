@@ -64,10 +64,13 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and nothing here gains from them
     gc.set_threshold(100_000)  # imports make many objects and no garbage
+    sys.setswitchinterval(0.001)  # a thread that is back from a kernel need not wait long for one that imports
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.getLogger().addHandler(logging.NullHandler())  # decoders log what their errors already say
     if not sys.warnoptions:
         warnings.simplefilter("ignore")
     status = run(sys.argv[1:])
-    gc.freeze()  # spares the interpreter a last search for cycles
+    if not {"torch", "ray", "fsspec", "uvicorn"} & sys.modules.keys():  # these have work to do at exit
+        sys.stdout.flush()
+        os._exit(status)  # everything is saved, and taking the interpreter apart would add 30 ms
     sys.exit(status)

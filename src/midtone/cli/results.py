@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from midtone import limits
 from midtone.cli.terminal import counted, say
-from midtone.tasks.results import Result, Status
+from midtone.tasks.results import Outcome, Result, Status
 
 if TYPE_CHECKING:
     from midtone.tasks.options import FileOptions
@@ -33,6 +33,7 @@ def describe_files(parser: ArgumentParser) -> None:
     add("-r", "--recursive", action="store_true", help="go into sub-folders")
     add("--overwrite", action="store_true", help="replace earlier results, but never a source")
     add("--max-megapixels", type=float, default=limits.MAX_MEGAPIXELS, metavar="N", help="default %(default)g")
+    add("--device", default="auto", metavar="NAME", help="cpu, cuda or cuda:N; auto takes a GPU for a long job")
     add("--json", action="store_true", help="print the results as JSON")
 
 
@@ -42,22 +43,28 @@ def file_options(given: Namespace) -> "FileOptions":
     return FileOptions(given.format, given.quality, given.strip, given.overwrite, given.max_megapixels)
 
 
-def show(result: Result) -> None:
+def show(result: Outcome) -> None:
     for line in [result.error] if result.error else result.notes:
         say(f"{result.source}: {line}")
 
 
-def summary(results: Sequence[Result], ignored: Mapping[str, int], seconds: float) -> str:
-    counts = Counter(result.status for result in results)
+def tally(counts: Counter[Status], ignored: Mapping[str, int], seconds: float) -> str:
     parts = [f"{counts[status]:,} {_PHRASES.get(status, status)}" for status in Status if counts[status]]
     parts += [f"{counted(count, noun)} passed over" for noun, count in ignored.items() if count]
-    where = f": {results[0].destination}" if len(results) == 1 and not counts[Status.FAILED] else ""
-    return f"{', '.join(parts)} in {seconds:.1f} s{where}"
+    return f"{', '.join(parts)} in {seconds:.1f} s"
+
+
+def summary(results: Sequence[Result], ignored: Mapping[str, int], seconds: float) -> str:
+    where = f": {results[0].destination}" if len(results) == 1 and not results[0].error else ""
+    return tally(Counter(result.status for result in results), ignored, seconds) + where
+
+
+def totals(counts: Counter[Status], done: Sequence[Status]) -> dict[Status, int]:
+    """`done` are the command's ways of succeeding."""
+    return {status: counts[status] for status in (*done, Status.SKIPPED, Status.FAILED)}
 
 
 def print_json(results: Sequence[Result], done: Sequence[Status], **more: Any) -> None:
-    """`done` are the command's ways of succeeding."""
-    counts = Counter(result.status for result in results)
-    totals = {status: counts[status] for status in (*done, Status.SKIPPED, Status.FAILED)}
+    counts = totals(Counter(result.status for result in results), done)
     rows = [asdict(result) for result in sorted(results, key=lambda result: result.source)]
-    print(json.dumps({"summary": totals, "results": rows, **more}, indent=2, default=str))
+    print(json.dumps({"summary": counts, "results": rows, **more}, indent=2, default=str))

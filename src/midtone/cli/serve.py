@@ -16,6 +16,7 @@ def describe(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--port", type=int, default=8765, metavar="N", help="default %(default)s; 0 takes a free one")
     add("--host", default="127.0.0.1", metavar="ADDRESS", help="default %(default)s; any other needs the printed token")
+    add("--device", default="auto", metavar="NAME", help="cpu, cuda or cuda:N; by default a GPU if there is one")
     add("--no-browser", action="store_true", help="do not open the page")
     add(
         "--max-upload", type=float, default=limits.UPLOAD_MEGABYTES, metavar="MB", help="a request; default %(default)s"
@@ -36,11 +37,12 @@ def run(given: Namespace) -> int:
         raise UsageError("--port is from 0 to 65535, and --max-upload and --queue are above 0")
     import uvicorn
 
+    from midtone.models.devices import choose_device
     from midtone.web.app import create_app
     from midtone.web.guard import LOOPBACK, Access
 
     access = Access.for_host(given.host)
-    app = create_app(access, round(given.max_upload * 1e6), given.queue)
+    app = create_app(access, round(given.max_upload * 1e6), given.queue, choose_device(given.device))
     with _listen(access.host, given.port) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each small answer waits 40 ms
         host = {"": LOOPBACK, "0.0.0.0": LOOPBACK, "::": "[::1]"}.get(access.host, access.host)

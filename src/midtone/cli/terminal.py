@@ -21,7 +21,9 @@ def counted(count: int, noun: str) -> str:
 
 
 @contextmanager
-def progress_bar(label: str, total: float, remark: Callable[[], str] = lambda: "") -> Iterator[Callable[[float], None]]:
+def progress_bar(
+    label: str, total: float | None, remark: Callable[[], str] = lambda: ""
+) -> Iterator[Callable[[float], None]]:
     """Yield the function that advances a bar, which is drawn only on a terminal."""
     if not sys.stderr.isatty():
         yield lambda amount: None
@@ -44,7 +46,8 @@ def progress_bar(label: str, total: float, remark: Callable[[], str] = lambda: "
 class FrameRate:
     """Counts frames, and tells how many came in each of the last few seconds."""
 
-    def __init__(self) -> None:
+    def __init__(self, unit: str = "frames") -> None:
+        self._unit = unit
         self._times: deque[float] = deque(maxlen=120)
 
     def count(self) -> None:
@@ -53,4 +56,4 @@ class FrameRate:
     def __call__(self) -> str:
         times = self._times
         seconds = times[-1] - times[0] if times and time.monotonic() - times[-1] < 5 else 0
-        return f"{(len(times) - 1) / seconds:.1f} frames/s" if seconds else ""
+        return f"{(len(times) - 1) / seconds:.1f} {self._unit}/s" if seconds else ""

@@ -1,6 +1,7 @@
 """Opens sources and commits destinations, so that a result appears whole or not at all and replaces nothing."""
 
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterator
@@ -24,6 +25,10 @@ def open_source(path: Path) -> Iterator[BinaryIO]:
         raise SourceError(error.strerror) from error
     with file:
         yield file
+
+
+def is_remote(location: str) -> bool:
+    return bool(re.match(r"[a-z][a-z0-9+.-]+://", location))
 
 
 def same_file(first: Path, second: Path) -> bool:

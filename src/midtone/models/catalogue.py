@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from midtone import extras
 from midtone.errors import ModelError
 from midtone.models.card import CARD, Card, read_card
+from midtone.models.devices import choose_device
 
 if TYPE_CHECKING:
     from torch import nn
@@ -39,26 +40,30 @@ def find_card(name_or_folder: "str | os.PathLike[str] | Model") -> Card:
     return read_card(locate(name_or_folder)) if isinstance(name_or_folder, str | os.PathLike) else name_or_folder.card
 
 
-def load_model(name_or_folder: "str | os.PathLike[str] | Model" = DEFAULT) -> "Model":
-    """Load a bundled model, a model folder or a FourLLIE `.pth`. It is kept, and threads may share it."""
+def load_model(name_or_folder: "str | os.PathLike[str] | Model" = DEFAULT, device: str = "auto") -> "Model":
+    """Load a bundled model, a model folder or a FourLLIE `.pth`. It is kept, and threads may share it.
+
+    `device` is `cpu`, `cuda`, `cuda:N`, or `auto` for a GPU if PyTorch has one.
+    """
     if not isinstance(name_or_folder, str | os.PathLike):
         return name_or_folder
     path = locate(name_or_folder)
-    return _load(path, path.stat().st_mtime_ns)
+    return _load(path, path.stat().st_mtime_ns, choose_device(device))
 
 
 @lru_cache(maxsize=8)
-def _load(path: Path, modified: int) -> "Model":
+def _load(path: Path, modified: int, device: str) -> "Model":
     if (card := read_card(path)).fuses:
         raise ModelError(f"{card.name} fuses brackets: it is a --method of fuse")
-    if card.network == "swift":
+    if card.network == "swift" and device == "cpu":
         from midtone.models.swift import SwiftModel
 
         return SwiftModel(card, path)
     extras.require("torch", f"the model {card.name}")
+    from midtone.models.accelerated import AcceleratedSwift
     from midtone.models.whole_picture import WholePictureModel
 
-    return WholePictureModel(path)
+    return (AcceleratedSwift if card.network == "swift" else WholePictureModel)(path, device)
 
 
 def load_module(name_or_folder: str | os.PathLike[str] = DEFAULT) -> "nn.Module":

@@ -1,5 +1,6 @@
 """Finds faces, whichever way up and however lit, with MediaPipe's full-range BlazeFace (Google, Apache-2.0)."""
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -10,12 +11,14 @@ import numpy as np
 from midtone.models.onnx_graph import Graph
 from midtone.pixels.colour import to_lab
 from midtone.pixels.ranges import Planes, luma, smoothstep
-from midtone.pixels.workers import in_parallel
+from midtone.pixels.workers import soon
 
 _SIDE, _STRIDE, _MULTIPLE = 192, 4, 32
 _DOUBTFUL, _SURE = 0.6, 0.7  # scores
 _SMALL = 0.08  # how much surer a small face must be, since nearly all stray finds are small
 _SMALLEST = 7, 12  # pixels of the 192; a face in a crowd does not set the exposure
+
+_Box = tuple[float, float, float, float]
 
 
 class Face(NamedTuple):
@@ -56,7 +59,7 @@ def _evenly_lit(planes: Planes, height: int, width: int) -> Planes:
     return small / np.sqrt(np.sqrt(1 + np.square(np.square(small))))
 
 
-def _candidates(small: Planes, turns: int) -> list[tuple[float, float, float, float]]:
+def _candidates(small: Planes, turns: int) -> list[_Box]:
     """The score, centre and size of each box, in pixels of `small`."""
     turned = np.rot90(small, turns, (1, 2))
     _, height, width = turned.shape
@@ -79,21 +82,36 @@ def _is_mirrored(small: Planes) -> bool:
     return bool(x * y * (x * x - y * y) < 0)
 
 
+def search_for_faces(planes: Planes, aspect: float) -> Callable[[], list[Face]]:
+    """Start `find_faces` on other cores, and return the function that waits for it."""
+    height, width = (max(round(_SIDE * min(share, 1)), 1) for share in (1 / aspect, aspect))
+    if max(planes.shape[1:]) < _SIDE // 2:
+        return list
+    prepared = soon(_evenly_lit, planes, height, width)
+
+    def search(turns: int) -> list[_Box]:
+        if not _is_mirrored(small := prepared()):
+            return _candidates(small, turns)
+        return [(score, y, width - x, size) for score, y, x, size in _candidates(small[..., ::-1], turns)]
+
+    searches = [soon(search, turns) for turns in range(4)]
+    return lambda: _faces([box for found in reversed(searches) for box in found()], height, width)
+
+
 def find_faces(planes: Planes, aspect: float) -> list[Face]:
     """The faces in sRGB planes, the surest first. `aspect` is the picture's true width over its height.
 
     The detector sees all four turns, of one handedness, so it finds the same faces however the photo is stored.
     """
-    height, width = (max(round(_SIDE * min(share, 1)), 1) for share in (1 / aspect, aspect))
-    if max(planes.shape[1:]) < _SIDE // 2:
-        return []
-    small, faces = _evenly_lit(planes, height, width), list[Face]()
-    seen = small[..., ::-1] if (mirrored := _is_mirrored(small)) else small
-    boxes = [box for found in in_parallel(lambda turns: _candidates(seen, turns), range(4)) for box in found]
+    return search_for_faces(planes, aspect)()
+
+
+def _faces(boxes: list[_Box], height: int, width: int) -> list[Face]:
+    faces: list[Face] = []
     for score, y, x, size in sorted(boxes, reverse=True):
         score -= _SMALL * (1 - smoothstep(size, 14, 24))
         weight = smoothstep(score, _DOUBTFUL, _SURE) * smoothstep(size, *_SMALLEST)
-        face = Face(y / height, 1 - x / width if mirrored else x / width, size / height, size / width, weight)
+        face = Face(y / height, x / width, size / height, size / width, weight)
         known = any(
             abs(face.y - other.y) < other.height / 2 and abs(face.x - other.x) < other.width / 2 for other in faces
         )

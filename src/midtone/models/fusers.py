@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,9 +14,11 @@ from midtone import extras, limits
 from midtone.errors import ModelError, TooLargeError
 from midtone.models.card import FUSION, Card, read_card
 from midtone.models.catalogue import BUNDLED, DEFAULT, list_models
+from midtone.models.devices import choose_device
 from midtone.models.onnx_graph import Graph
-from midtone.pixels.blending import LEVELS, blend, reduced, reduction
-from midtone.pixels.ranges import from_planes, full_scale, to_planes
+from midtone.pixels.blending import LEVELS, blend, fusion_step
+from midtone.pixels.boxes import reduced
+from midtone.pixels.ranges import from_planes, full_scale
 from midtone.pixels.workers import in_parallel
 
 BLEND = "blend.onnx"
@@ -41,7 +44,7 @@ class SwiftFuser(Fuser):
         self.card, self.graph = card, Graph(folder / BLEND, optimise=False)
 
     def fuse(self, frames: Sequence[np.ndarray]) -> np.ndarray:
-        step = reduction(frames[0].shape)
+        step = fusion_step(frames[0].shape)
         small = np.stack(list(in_parallel(lambda frame: reduced(frame, step), frames))).transpose(0, 3, 1, 2)
         padding = [(0, 0), (0, 0), *((0, -side % 2 ** (LEVELS - 1)) for side in small.shape[2:])]
         weights, offset = self.graph(np.pad(small, padding, "edge"))
@@ -69,26 +72,37 @@ class Mertens(Fuser):
 
 
 class WholeFuser(Fuser):
-    """HDFformer, in PyTorch."""
+    """A network in PyTorch, on whole frames: HDFformer anywhere, or the default on a GPU."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, device: str) -> None:
         from midtone.models.modules import read_module
 
-        self.card, self.module = read_module(folder)
+        (self.card, module), self.folder, self.device = read_module(folder), folder, device
+        self.module = module.to(device)
+
+    def _fused(self, frames: Sequence[np.ndarray]) -> np.ndarray:
+        import torch
+
+        with torch.inference_mode():
+            stack = torch.stack([torch.tensor(frame, device=self.device).permute(2, 0, 1).float() for frame in frames])
+            fused = self.module(stack.div_(full_scale(frames[0].dtype))[None])[0]
+        return from_planes(fused.contiguous().cpu().numpy(), frames[0].dtype)
 
     def fuse(self, frames: Sequence[np.ndarray]) -> np.ndarray:
         import torch
 
-        with torch.inference_mode():
-            fused = self.module(torch.from_numpy(np.stack(list(map(to_planes, frames))))[None])[0]
-        return from_planes(fused.contiguous().numpy(), frames[0].dtype)
+        if self.device == "cpu":
+            return self._fused(frames)
+        with suppress(torch.OutOfMemoryError):
+            return self._fused(frames)
+        return load_fuser(self.folder, "cpu").fuse(frames)
 
 
 def list_methods() -> list[str]:
     return [*(card.name.removesuffix(FUSION) for card in list_models(fusing=True)), MERTENS]
 
 
-def load_fuser(method: Method = DEFAULT) -> Fuser:
+def load_fuser(method: Method = DEFAULT, device: str = "auto") -> Fuser:
     """`swift`, `hdfformer`, `mertens`, or the folder of a trained fusion. It is kept, and threads may share it."""
     if isinstance(method, Fuser):
         return method
@@ -98,14 +112,14 @@ def load_fuser(method: Method = DEFAULT) -> Fuser:
     path = BUNDLED / (str(method).removesuffix(FUSION) + FUSION) if bundled else Path(method).resolve()
     if not path.exists():
         raise ModelError(f"no method or folder is called {method}; the methods are {', '.join(list_methods())}")
-    return _load(path, path.stat().st_mtime_ns)
+    return _load(path, path.stat().st_mtime_ns, choose_device(device))
 
 
 @lru_cache(maxsize=4)
-def _load(path: Path, modified: int) -> Fuser:
+def _load(path: Path, modified: int, device: str) -> Fuser:
     if not (card := read_card(path)).fuses:
         raise ModelError(f"{card.name} fixes single photos: it is a --model of fix")
-    if card.network == DEFAULT + FUSION:
+    if card.network == DEFAULT + FUSION and device == "cpu":
         return SwiftFuser(card, path)
     extras.require("torch", f"the method {card.name}")
-    return WholeFuser(path)
+    return WholeFuser(path, device)

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from midtone.models.card import Card
-from midtone.pixels.ranges import Planes
+from midtone.pixels.ranges import Planes, from_planes, to_planes
 from midtone.pixels.survey import Survey
 
 
@@ -19,6 +20,15 @@ class Look(ABC):
 
     noise: float
     """From 0 to 1, as its gain exposes noise."""
+    accelerated = False
+    """It renders on a GPU, which is better given whole pictures."""
+    banded: float = 0.0
+    """From 0 to 1, as the picture has gradients that gain would turn into bands."""
+
+    @property
+    def margin(self) -> int | None:
+        """How far beyond a tile its denoising reads; None if it must see the whole picture."""
+        return None
 
     @property
     def is_idle(self) -> bool:
@@ -44,13 +54,24 @@ class Look(ABC):
         `planes` may be overwritten, which spares a tile's worth of memory. The result is not clipped.
         """
 
+    def render_both(self, planes: Planes, rows: Planes, columns: Planes, strength: float) -> tuple[Planes, Planes]:
+        """The planes without denoising, and what all of it would add."""
+        toned = self.render(planes.copy(), rows, columns, strength, 0)
+        return toned, self.render(planes, rows, columns, strength, 1) - toned
+
+    def render_pixels(
+        self, pixels: np.ndarray, rows: Planes, columns: Planes, strength: float, denoise: float
+    ) -> np.ndarray:
+        """The same from and to uint8 (H, W, 3), which a GPU takes as they are."""
+        return from_planes(self.render(to_planes(pixels), rows, columns, strength, denoise), np.uint8)
+
 
 class Model(ABC):
-    margin: int | None = None
-    """How far beyond a tile the model reads; None if it must see the whole picture."""
+    local: bool = False
+    """It decides on a thumbnail and renders in tiles. If not, it must see the whole picture."""
 
-    def __init__(self, card: Card) -> None:
-        self.card = card
+    def __init__(self, card: Card, path: Path) -> None:
+        self.card, self.path = card, path
 
     @abstractmethod
     def look(self, surveys: Sequence[Survey]) -> Look:

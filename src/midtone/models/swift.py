@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -10,17 +9,18 @@ import numpy as np
 
 from midtone import limits
 from midtone.models.card import Card
-from midtone.models.faces import detector, find_faces
+from midtone.models.faces import detector, search_for_faces
 from midtone.models.interface import Look, Model, positions
 from midtone.models.onnx_graph import Graph
 from midtone.models.portraits import Portrait, fill_light, restraint, shade
 from midtone.pixels.bands import smooth_steps
 from midtone.pixels.graphics import graphic_share
 from midtone.pixels.ranges import Planes, luma, smoothstep
-from midtone.pixels.stains import find_stains, remove_stains
+from midtone.pixels.stains import add_grid, find_stains
 from midtone.pixels.survey import Survey
+from midtone.pixels.thumbnails import THUMBNAIL
 from midtone.pixels.tiles import ALIGNMENT
-from midtone.pixels.workers import strips
+from midtone.pixels.workers import once, soon, strips
 
 TONE, CURVES, DETAIL = "tone.onnx", "curves.onnx", "detail.onnx"
 
@@ -28,18 +28,21 @@ _DECIDED = ("curves", "colour", "knees", "noise")
 _MURK = 4  # its place in `colour`
 _STRONG, _MOST_MORE = 0.4, 0.45  # of log gain
 _DRIFT = 3 / 255
+_COPIES = 13  # a prime, so that few of the threads that run at once share one
+_STRIP = 1 << 18  # pixels; fewer would stay in a nearer cache, but threads would wait for the interpreter
+REACH = 56  # Detail reaches 64 pixels, but what comes from beyond 56 is under 1/255
 _IDLE = 0.004  # a log gain under this moves no 8-bit level
 
 
 class SwiftModel(Model):
-    margin = 56  # Detail reaches 64 pixels, but what comes from beyond 56 is under 1/255
+    local = True
 
     def __init__(self, card: Card, folder: Path) -> None:
-        super().__init__(card)
+        super().__init__(card, folder)
         if card.guarded:
             detector()  # loaded now, while the first photo is being decoded
-        self.tone = Graph(folder / TONE, optimise=False)
-        self.curves, self.detail = Graph(folder / CURVES), Graph(folder / DETAIL)
+        self.tone, self.curves = Graph(folder / TONE, optimise=False), Graph(folder / CURVES, lazy=True, copies=_COPIES)
+        self.detail = Graph(folder / DETAIL, lazy=True)
 
     def _toned(self, thumbnail: Planes) -> "SwiftLook":
         curves, colour, knees, noise = self.tone(thumbnail)
@@ -50,20 +53,20 @@ class SwiftModel(Model):
         if look.curves[1].mean() < _STRONG:
             return look
         once = look.preview(thumbnail)
-        grey = luma(once)
-        drift = float(luma(self._toned(once).preview(once)).mean() - grey.mean())
+        grey = luma(few := once[:, ::2, ::2])
+        drift = float(luma(self._toned(once).preview(few)).mean() - grey.mean())
         more = min(max(drift - _DRIFT, 0) / float(np.mean(grey * (1 - grey)) + 1e-3), _MOST_MORE)
         toe, body, top = look.curves
         return replace(look, curves=np.stack([toe + more, np.minimum(body + more, top + 3), top]))
 
     def _look(self, seen: Survey) -> "SwiftLook":
-        look = self._toned(seen.thumbnail)
         if not self.card.guarded:
-            return look
-        if (graphic := graphic_share(seen.sample)) == 1:
-            return look.scaled(0)
-        look = self._settled(look, seen.thumbnail)
-        portraits = [Portrait.of(face, seen.sample) for face in find_faces(seen.sample, seen.aspect)]
+            return self._toned(seen.thumbnail)
+        faces, graphic = search_for_faces(seen.sample, seen.size[1] / seen.size[0]), soon(graphic_share, seen.sample)
+        look = self._toned(seen.thumbnail)
+        if max(seen.size) >= THUMBNAIL:  # an icon has no night to hold back
+            look = self._settled(look, seen.thumbnail)
+        portraits = [Portrait.of(face, seen.sample) for face in faces()]
         held = look.scaled(restraint(portraits, lambda portrait, share: portrait.under(look.scaled(share))))
 
         def relit(portrait: Portrait, curves: Planes) -> Planes:
@@ -73,7 +76,7 @@ class SwiftModel(Model):
         lifted = smoothstep(float((curves - held.curves).max()), 0, 0.6)
         colour = held.colour.copy()
         colour[_MURK] = colour[_MURK].clip(min=lifted * limits.MURK)
-        return replace(held, curves=curves, colour=colour, noise=max(held.noise, lifted)).scaled(1 - graphic)
+        return replace(held, curves=curves, colour=colour, noise=max(held.noise, lifted)).scaled(1 - graphic())
 
     def look(self, surveys: Sequence[Survey]) -> "SwiftLook":
         looks = [self._look(seen) for seen in surveys]
@@ -83,13 +86,13 @@ class SwiftModel(Model):
             return look
         # Beside a lit subject the shadows had little light and much of the camera's denoising.
         murky = min(colour[_MURK].item() / limits.MURK, 1) if len(surveys) == 1 else 0
-        stains = cache(lambda: murky * find_stains(surveys[0].sample)) if murky > 0.05 else None
+        stains = once(lambda: murky * find_stains(surveys[0].sample, look.preview)) if murky > 0.05 else None
         return replace(look, banded=max(seen.banded for seen in surveys), stains=stains)
 
 
 @dataclass(frozen=True, eq=False)
 class SwiftLook(Look):
-    """All but `banded` and `stains` are the fields of `networks.tone.Grids`."""
+    """From `curves` to `noise` these are the fields of `networks.tone.Grids`."""
 
     model: SwiftModel
     curves: Planes
@@ -98,6 +101,10 @@ class SwiftLook(Look):
     noise: float
     banded: float = 0.0
     stains: Callable[[], Planes] | None = None
+
+    @property
+    def margin(self) -> int:
+        return REACH
 
     @property
     def is_idle(self) -> bool:
@@ -124,24 +131,42 @@ class SwiftLook(Look):
         rows, columns = (positions(slice(None), side) for side in reduced.shape[1:])
         return self.render(reduced.copy(), rows, columns, 1, 0).clip(0, 1)
 
+    def _relit(self, planes: Planes, rows: Planes, columns: Planes) -> Planes:
+        """`planes` may be overwritten."""
+        if planes[0].size <= _STRIP:
+            return self.model.curves(planes, self.curves, self.colour, self.knees, rows, columns)[0]
+        for strip in strips(*planes.shape[1:], _STRIP // 2):
+            [planes[:, strip]] = self.model.curves(
+                planes[:, strip], self.curves, self.colour, self.knees, rows[strip], columns
+            )
+        return planes
+
+    def _residual(self, toned: Planes, rows: Planes, columns: Planes, strength: float) -> Planes:
+        _, height, width = toned.shape
+        below, right = ((0, -side % ALIGNMENT) for side in (height, width))
+        padded = np.pad(toned, ((0, 0), below, right), "edge") if below[1] or right[1] else toned
+        places = np.pad(rows, below, "edge"), np.pad(columns, right, "edge")
+        residual = self.model.detail(padded, self.curves, self.knees, *places)[0][:, :height, :width]
+        if self.stains:
+            add_grid(residual, min(strength, 1) * self.stains(), rows, columns)
+        return residual
+
     def render(self, planes: Planes, rows: Planes, columns: Planes, strength: float, denoise: float) -> Planes:
-        look, (_, height, width) = self.scaled(strength), planes.shape
+        look = self.scaled(strength)
         amount = denoise * min(look.noise, 1)  # more than all of the residual would be noise again
-        if amount and look.banded:
-            planes = smooth_steps(planes, amount * look.banded)
-        if amount and look.stains:
-            remove_stains(planes, amount * look.stains(), rows, columns)
-        below, right = -height % ALIGNMENT, -width % ALIGNMENT
-        toned = np.empty((3, height + below, width + right), np.float32) if below or right else planes
-        for strip in strips(height, width, 1 << 15):  # small enough for the curves' planes to stay in the cache
-            inputs = planes[:, strip], look.curves, look.colour, look.knees, rows[strip], columns
-            [toned[:, strip, :width]] = self.model.curves(*inputs)
+        toned = look._relit(
+            smooth_steps(planes, amount * look.banded) if amount and look.banded else planes, rows, columns
+        )
         if amount:
-            toned[:, :height, width:] = toned[:, :height, width - 1 : width]
-            toned[:, height:] = toned[:, height - 1 : height]
-            rows, columns = np.pad(rows, (0, below), "edge"), np.pad(columns, (0, right), "edge")
-            [residual] = self.model.detail(toned, look.curves, look.knees, rows, columns)
-            if amount != 1:
-                residual *= amount
-            toned += residual
-        return toned[:, :height, :width]
+            residual = look._residual(toned, rows, columns, strength)
+            toned += residual if amount == 1 else amount * residual
+        return toned
+
+    def render_both(self, planes: Planes, rows: Planes, columns: Planes, strength: float) -> tuple[Planes, Planes]:
+        if self.banded:
+            return super().render_both(planes, rows, columns, strength)
+        look = self.scaled(strength)
+        residual = look._residual(toned := look._relit(planes, rows, columns), rows, columns, strength)
+        if look.noise < 1:
+            residual *= look.noise
+        return toned, residual

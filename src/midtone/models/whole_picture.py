@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from midtone.errors import SourceError
+from midtone.errors import SourceError, TooLargeError
 from midtone.models.interface import Look, Model
 from midtone.models.modules import read_module
 from midtone.pixels.ranges import Planes
@@ -16,9 +16,11 @@ from midtone.pixels.survey import Survey
 class WholePictureModel(Model, Look):
     noise = 1.0
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, device: str = "cpu") -> None:
         card, self.module = read_module(path)
-        super().__init__(card)
+        super().__init__(card, path)
+        self.device = torch.device(device)
+        self.module.to(self.device)
 
     def look(self, surveys: Sequence[Survey]) -> Look:
         """Nothing can be decided before the picture itself is seen."""
@@ -27,8 +29,12 @@ class WholePictureModel(Model, Look):
     def render(self, planes: Planes, rows: Planes, columns: Planes, strength: float, denoise: float) -> Planes:
         """`strength` blends with the input. These networks have no separate step for `denoise` to scale."""
         self.card.admit(planes[0].size)
-        with torch.inference_mode():
-            result = self.module(torch.from_numpy(np.require(planes, np.float32, ["C", "W"]))[None])[0].numpy()
+        try:
+            with torch.inference_mode():
+                image = torch.from_numpy(np.require(planes, np.float32, ["C", "W"])).to(self.device)
+                result = self.module(image[None])[0].cpu().numpy()
+        except torch.OutOfMemoryError as error:
+            raise TooLargeError(f"the GPU has no room for it in {self.card.name}: try --device cpu") from error
         if not np.isfinite(result).all():
             raise SourceError(f"{self.card.name} gave values that are not finite for it: try --model swift")
         return result if strength == 1 else planes + strength * (result.clip(0, 1) - planes)

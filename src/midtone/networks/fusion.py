@@ -4,6 +4,7 @@ Both are built on HDFformer's Image Fusion Block. `SwiftFusion` runs it on reduc
 pyramids. `FusingHDFformer` is the paper's: it weighs the pixels, and the corrector repairs what that leaves.
 """
 
+import math
 from itertools import pairwise
 from typing import Annotated, NamedTuple
 
@@ -16,11 +17,12 @@ from midtone.networks.blocks import Width, conv, pad_to_multiple, zeroed
 from midtone.networks.curves import brightest_channel, luma
 from midtone.networks.exposure import ramp
 from midtone.networks.hdfformer import HDFformer, HDFformerSettings
-from midtone.pixels.blending import LEVELS, reduction
+from midtone.pixels.blending import LEVELS, fusion_step
 
 Widths = Annotated[tuple[Width, ...], msgspec.Meta(min_length=1, max_length=8)]
 
 _KNEE, _CEILING = 0.88, 1.02
+_VIVID = 0.53
 
 
 def _doubled(x: Tensor) -> Tensor:
@@ -92,15 +94,23 @@ def _halved(x: Tensor) -> Tensor:
     return (x[..., :-2:2] + 3 * (x[..., 1:-1:2] + x[..., 2::2]) + x[..., 3::2]) / 64
 
 
-def _shoulder(image: Tensor) -> Tensor:
-    """The factor that keeps the brightest channel under white, and the hue with it. Stacked bands overshoot."""
-    peak = brightest_channel(image).clamp(min=_KNEE)
+def _restraint(image: Tensor) -> tuple[Tensor, Tensor]:
+    """Factors for the picture and for its detail that keep the brightest channel under white, and the hue with it.
+
+    Stacked bands overshoot. And a scene of one strong colour, as under sodium lamps, is bright long before its luma is.
+    """
+    peak = brightest_channel(image).clamp(min=0.01)
+    level, grey = (plane.mean((2, 3), keepdim=True).clamp(0.01, 0.9) for plane in (peak, luma(image)))
+    power = ramp(level - grey, 0.09, 0.16) * F.relu(math.log(_VIVID) / level.log() - 1).clamp(max=1)
+    deepening = (power * peak.clamp(max=1).log()).exp()
+    peak = (deepening * peak).clamp(min=_KNEE)
     excess = (peak - _KNEE) / (_CEILING - _KNEE)
-    return (_KNEE + (_CEILING - _KNEE) * excess / (1 + excess)) / peak
+    shoulder = (_KNEE + (_CEILING - _KNEE) * excess / (1 + excess)) / peak
+    return deepening * shoulder, (deepening * (1 + power)).clamp(max=1) * shoulder**3
 
 
 class SwiftFusion(nn.Module):
-    """Each band of the reduced frames' grey pyramids gets its own weights, and so does the detail that reducing lost."""
+    """Each band of the reduced frames' grey pyramids gets its own weights, as does the detail that reducing lost."""
 
     def __init__(self, settings: SwiftFusionSettings) -> None:
         super().__init__()
@@ -109,6 +119,7 @@ class SwiftFusion(nn.Module):
         # For the detail, and then each level: a logit, a gain, and how much the frame's own contrast counts.
         self.heads = nn.ModuleList(conv(width, 3, 1) for width in (widths[0], widths[0], *widths))
         self.shift, self.colour = conv(widths[-1], 1, 1), conv(widths[0], 2, 1)
+        self.room = nn.Parameter(torch.full((LEVELS - 1, 2), 0.03))
         zeroed(*self.heads, self.shift, self.colour)
 
     def _weights(self, head: Tensor, contrast: Tensor, frames: Tensor) -> Tensor:
@@ -117,13 +128,19 @@ class SwiftFusion(nn.Module):
         return shares * (1 + 0.3 * gain.tanh())
 
     def _colour(self, grey: Tensor, frames: Tensor, features: Tensor) -> Tensor:
-        """Colour is chosen pixel by pixel, so it cannot bleed, and from frames with no channel clipped, so it is true."""
+        """Colour is chosen pixel by pixel, so it cannot bleed, and from frames with no channel clipped."""
         images = frames.flatten(0, 1)
         greys, peaks = (_by_frame(plane, frames) for plane in (luma(images), brightest_channel(images)))
         logit, gain = _by_frame(_doubled(self.colour(features)).float(), frames).tanh().split(1, dim=2)
         ratio = (grey.clamp(min=0)[:, None] + 0.04) / (greys + 0.04)
-        shares = (2 * logit - 2 * ratio.log().square() - 8 * ramp(peaks, 0.88, 0.99)).softmax(1)
-        return (shares * (1 + 0.4 * gain) * ratio.clamp(max=3) ** 0.6 * (frames - greys)).sum(1)
+        logits, colours = (
+            2 * logit - 2 * ratio.log().square(),
+            (1 + 0.4 * gain) * ratio.clamp(max=3) ** 0.6 * (frames - greys),
+        )
+        true, near = ((each.softmax(1) * colours).sum(1) for each in (logits - 8 * ramp(peaks, 0.88, 0.99), logits))
+        # A much darker frame knows the hue, but would leave a pale patch.
+        weak, strong = (each.square().sum(1, keepdim=True) + 1e-4 for each in (true, near))
+        return true * (strong / weak).sqrt().clamp(1.0, 2.5)
 
     def _features(self, frames: Tensor, contrast: Tensor) -> list[Tensor]:
         half, finest = F.avg_pool2d(frames.flatten(0, 1), 2), _by_frame(F.avg_pool2d(contrast, 2), frames)
@@ -146,16 +163,19 @@ class SwiftFusion(nn.Module):
         exposure = -12.5 * (greys[-1] - 0.5).square()  # Mertens's well-exposedness, as a starting point
         grey = (self._weights(heads[-1], exposure, frames) * _by_frame(greys[-1], frames)).sum(1)
         grey = grey + 0.3 * self.shift(_by_frame(features[-1], frames).amax(1)).float()
-        for head, contrast, band in zip(heads[-2::-1], contrasts[::-1], bands[::-1], strict=True):
+        for head, contrast, band, room in zip(heads[-2::-1], contrasts[::-1], bands[::-1], self.room, strict=True):
+            # What is already near white or black gives way, so that the finer bands fit in.
+            above, below = (grey - 0.55).clamp(0.0, 0.6), (0.35 - grey).clamp(0.0, 0.5)
+            grey = grey - 3 * (room[0] * above.square() - room[1] * below.square())
             grey = _doubled(grey) + (self._weights(head, contrast, frames) * _by_frame(band, frames)).sum(1)
         fused = grey + self._colour(grey, frames, features[0])
-        dimming = _shoulder(fused)
-        weights = self._weights(_doubled(detail), contrasts[0], frames) * dimming[:, None] ** 3
+        dimming, softening = _restraint(fused)
+        weights = self._weights(_doubled(detail), contrasts[0], frames) * softening[:, None]
         return Blend(weights[:, :, 0], fused * dimming - (weights * frames).sum(1))
 
     def forward(self, frames: Tensor) -> Tensor:
         height, width = frames.shape[-2:]
-        step = reduction((height, width))
+        step = fusion_step((height, width))
         reduced = F.avg_pool2d(pad_to_multiple(frames.flatten(0, 1), step), step)
         blend = self.blend(_by_frame(pad_to_multiple(reduced, 2 ** (LEVELS - 1)), frames))
         weights, offset = (F.interpolate(x, scale_factor=step, mode="bilinear")[..., :height, :width] for x in blend)

@@ -136,6 +136,12 @@ def _is_plausible(warp: np.ndarray, height: int, width: int) -> bool:
     return bool(_Matches(corners, corners).errors(warp).max() < 0.4 * max(height, width))
 
 
+def _could_be_still(first: Planes, second: Planes) -> bool:
+    """Across a wide gap in exposure the finest texture is noise, or there is none in common that could show twice."""
+    first, second = (cv2.GaussianBlur(each, (0, 0), 1.2) for each in (first, second))
+    return min(np.mean(np.abs(each) > 0.3) for each in (first, second)) < 0.2 or agreement(first, second) >= _ALIGNED
+
+
 def find_warp(first: Frame, second: Frame) -> np.ndarray | None:
     """`STILL` itself unless a warp measurably helps, and None if the frames do not lie on each other even then."""
     textures: list[Callable[[Planes], Planes]] = [
@@ -156,7 +162,7 @@ def find_warp(first: Frame, second: Frame) -> np.ndarray | None:
         tries = [attempt(guess, 2) for guess in guesses]
         after, warp, matches = max([*tries, (after - 0.01, warp, matches)], key=lambda each: each[0])
     if matches is None or max(before, after) < _ALIGNED:
-        return STILL if before >= _ALIGNED else None
+        return STILL if _could_be_still(ours, theirs) else None
     if after < before - 0.02:
         return STILL
     if first.step > 1:

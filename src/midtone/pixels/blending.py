@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from midtone.pixels.boxes import enlarged, reduction
 from midtone.pixels.ranges import Planes, full_scale, quantise
 from midtone.pixels.workers import in_parallel, strips
 
@@ -14,32 +15,8 @@ LEVELS = 7
 _SIDE = 256
 
 
-def reduction(shape: Sequence[int], side: int = _SIDE, least: int = 2) -> int:
-    """The side of the boxes of pixels whose averages make a copy of at most `side`."""
-    return max(least, -(-max(shape[:2]) // side))
-
-
-def reduced(frame: np.ndarray, step: int) -> np.ndarray:
-    """Float (H, W, C) in 0..1: the averages of boxes of `step` pixels. The last boxes repeat the frame's edge."""
-    height, width, channels = frame.shape
-    result = np.empty((-(-height // step), -(-width // step), channels), np.float32)
-    for rows in strips(height, width, 1 << 18, multiple=step):
-        strip, part = frame[rows], result[rows.start // step : -(-rows.stop // step)]
-        if len(strip) % step or width % step:
-            strip = cv2.copyMakeBorder(strip, 0, -len(strip) % step, 0, -width % step, cv2.BORDER_REPLICATE)
-        part[:] = cv2.resize(strip.astype(np.float32), part.shape[1::-1], interpolation=cv2.INTER_AREA).reshape(
-            part.shape
-        )
-    result /= full_scale(frame.dtype)
-    return result
-
-
-def enlarged(grid: np.ndarray, step: int, rows: slice, width: int) -> np.ndarray:
-    """Rows of a reduced grid (H, W) or (H, W, C), enlarged bilinearly. They start at a multiple of `step`."""
-    top = max(rows.start // step - 1, 0)
-    part = grid[top : -(-rows.stop // step) + 1, : -(-width // step) + 1]
-    large = cv2.resize(part, (part.shape[1] * step, part.shape[0] * step))
-    return large[rows.start - top * step : rows.stop - top * step, :width]
+def fusion_step(shape: Sequence[int]) -> int:
+    return reduction(shape, _SIDE, least=2)
 
 
 def blend(frames: Sequence[np.ndarray], weights: Planes, offset: Planes, step: int) -> np.ndarray:
@@ -48,9 +25,9 @@ def blend(frames: Sequence[np.ndarray], weights: Planes, offset: Planes, step: i
     offset = offset * full_scale(result.dtype)
 
     def blend_strip(rows: slice) -> None:
-        totals = [enlarged(plane, step, rows, width) for plane in offset]
+        totals = [enlarged(plane, step, (rows, slice(0, width))) for plane in offset]
         for frame, grid in zip(frames, weights, strict=True):
-            weight = enlarged(grid, step, rows, width)
+            weight = enlarged(grid, step, (rows, slice(0, width)))
             for total, plane in zip(totals, cv2.split(frame[rows]), strict=True):
                 cv2.accumulateProduct(plane.astype(np.float32), weight, total)
         result[rows] = cv2.merge([quantise(total, result.dtype) for total in totals])

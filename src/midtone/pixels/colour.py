@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
@@ -87,10 +88,15 @@ class InkSpace:
 Space = RgbSpace | InkSpace
 
 
+@cache
+def _relative_xyz() -> np.ndarray:
+    matrix = to_xyz(BT709)
+    return matrix / matrix.sum(1, keepdims=True)
+
+
 def to_lab(srgb: Planes) -> Planes:
     """CIE 1976 L*a*b* under D65, of sRGB planes in 0..1."""
-    matrix = to_xyz(BT709)
-    xyz = mix(matrix / matrix.sum(1, keepdims=True), transfers.SRGB.decode(srgb))
+    xyz = mix(_relative_xyz(), transfers.SRGB.decode(srgb))
     x, y, z = np.where(xyz > 216 / 24389, np.cbrt(xyz), (24389 / 27 * xyz + 16) / 116)
     return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)])
 

@@ -6,7 +6,7 @@ The neighbour is brought to the frame's own exposure first, so a repaired bracke
 import cv2
 import numpy as np
 
-from midtone.pixels.blending import enlarged
+from midtone.pixels.boxes import enlarged
 from midtone.pixels.likeness import grey_of, level_map, mapped
 from midtone.pixels.ranges import Planes, full_scale, quantise
 from midtone.pixels.workers import in_parallel, strips
@@ -83,7 +83,7 @@ def paint_over(frame: np.ndarray, neighbour: np.ndarray, tables: list[Planes], c
         touched = np.flatnonzero(cover[max(rows.start // step - 1, 0) : rows.stop // step + 2].max(0) > 1e-3)
         if not len(touched):
             return
-        shares = enlarged(cover, step, rows, frame.shape[1])
+        shares = enlarged(cover, step, (rows, slice(0, frame.shape[1])))
         for run in np.split(touched, np.flatnonzero(np.diff(touched) > 3) + 1):
             columns = slice(max(run[0] - 1, 0) * step, (run[-1] + 2) * step)
             pairs = zip(cv2.split(frame[rows, columns]), cv2.split(neighbour[rows, columns]), bounds, strict=True)

@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from midtone.pixels.workers import strips
+
 Planes = NDArray[np.float32]
 Window = tuple[slice, slice]
 """Rows and columns."""
@@ -31,7 +33,14 @@ def to_planes(pixels: np.ndarray) -> Planes:
     planar = pixels.transpose(2, 0, 1)
     if pixels.dtype.kind == "f":
         return finite(planar)
-    return np.divide(planar, np.float32(full_scale(pixels.dtype)), order="C", dtype=np.float32)
+    scale = np.float32(full_scale(pixels.dtype))
+    if pixels.size < 1 << 14 or pixels.strides[1:] != (pixels.shape[2] * pixels.itemsize, pixels.itemsize):
+        return np.divide(planar, scale, order="C", dtype=np.float32)
+    planes = np.empty(planar.shape, np.float32)
+    for rows in strips(*planar.shape[1:], 1 << 18):  # OpenCV parts the channels several times quicker than NumPy does
+        for plane, channel in zip(planes[:, rows], cv2.split(pixels[rows]), strict=True):
+            np.divide(channel, scale, out=plane)
+    return planes
 
 
 def quantise(plane: Planes, dtype: np.dtype, scale: float = 1.0) -> np.ndarray:

@@ -72,9 +72,14 @@ class Raster:
         return (colour.repeat(3, axis=0) if self.colours == 1 else colour), opacity
 
 
-def to_model(stored: Planes, space: Space, headroom: float = 1.0) -> tuple[Planes, Callable[[Planes, Window], Planes]]:
-    """Return stored planes as sRGB in 0..1, which is all a model knows, and the way back for a window of the result."""
-    if space is SRGB and headroom == 1 and stored.min() >= 0 and stored.max() <= 1:
+def to_model(
+    stored: Planes, space: Space, headroom: float = 1.0, bounded: bool = False
+) -> tuple[Planes, Callable[[Planes, Window], Planes]]:
+    """Return stored planes as sRGB in 0..1, which is all a model knows, and the way back for a window of the result.
+
+    `bounded` vouches that the stored values lie in 0..1.
+    """
+    if space is SRGB and headroom == 1 and (bounded or (stored.min() >= 0 and stored.max() <= 1)):
         return stored, lambda result, window: result
     inside, expand = compress(space.decode(stored), headroom)
 

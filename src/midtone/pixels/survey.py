@@ -1,6 +1,7 @@
 """Everything about a picture that must be known before its first tile is corrected."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,10 +23,10 @@ class Survey:
     thumbnail: Planes
     grey: bool
     banded: float
-    aspect: float
-    """Its width over its height, which the reduced copies do not keep."""
+    size: tuple[int, int]
+    """Its height and width."""
 
-    @property
+    @cached_property
     def signal(self) -> float:
         """0 for a frame that is all black or all white, where a model would only invent a colour; else 1."""
         return smoothstep(255 * min(float(self.sample.max()), 1 - float(self.sample.min())), 1, 4)
@@ -63,4 +64,4 @@ def survey(picture: Raster) -> Survey:
     if opacity is not None:
         sample = thumbnails.fill_hidden(sample, opacity).clip(0, 1)
     grey = _is_grey(picture, thumbnail)
-    return Survey(headroom, sample, thumbnail, grey, banded_share(picture), picture.width / picture.height)
+    return Survey(headroom, sample, thumbnail, grey, banded_share(picture), (picture.height, picture.width))

@@ -5,8 +5,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from midtone.pixels.boxes import box_means
 from midtone.pixels.likeness import glimpse
-from midtone.pixels.ranges import Planes, from_planes, luma, to_planes
+from midtone.pixels.ranges import Planes, from_planes, luma
 from midtone.pixels.raster import Alpha, Raster, to_model
 from midtone.pixels.workers import in_parallel, strips
 
@@ -14,11 +15,6 @@ THUMBNAIL = 128
 """The side of the square that Swift's `Tone` looks at."""
 
 _SAMPLE = 512
-
-
-def _boxes(pixels: np.ndarray, down: int, across: int) -> np.ndarray:
-    size = (pixels.shape[1] // across, pixels.shape[0] // down)
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA) if (down, across) != (1, 1) else pixels
 
 
 def sample(raster: Raster) -> tuple[Planes, Planes | None]:
@@ -31,25 +27,30 @@ def sample(raster: Raster) -> tuple[Planes, Planes | None]:
     def shrink(rows: slice) -> Planes:
         strip = raster.crop(rows)
         if strip.alpha is Alpha.NONE and strip.pixels.dtype.kind == "u" and strip.colours > 1:
-            return to_planes(_boxes(strip.colour, down, across))
+            return box_means(strip.colour, down, across)
         colour, opacity = strip.planes()
         planes = colour if opacity is None else [*(colour * opacity), opacity]
-        return np.stack([_boxes(plane, down, across) for plane in planes])
+        return np.concatenate([box_means(plane[..., None], down, across) for plane in planes])
 
-    planes = np.concatenate(list(in_parallel(shrink, strips(height, width, multiple=down))), axis=1)
+    planes = np.concatenate(list(in_parallel(shrink, strips(height, width, 1 << 20, down))), axis=1)
     if raster.alpha is Alpha.NONE:
         return planes, None
     return planes[:-1] / np.maximum(planes[-1], 1e-9), planes[-1]
 
 
+def _bin_means(planes: Planes) -> Planes:
+    """Means over runs of rows, which are those of PyTorch's adaptive pooling, as the networks use."""
+    count, bins = planes.shape[1], np.arange(THUMBNAIL)
+    first, last = bins * count // THUMBNAIL, -(-(bins + 1) * count // THUMBNAIL) - 1
+    total = planes[:, first]
+    for step in range(1, int((last - first).max()) + 1):
+        inside = first + step <= last
+        total += planes[:, np.minimum(first + step, last)] * (1 if inside.all() else inside[:, None].astype(np.float32))
+    return total / (last - first + 1)[:, None].astype(np.float32)
+
+
 def _pool(planes: Planes) -> Planes:
-    """Area averages over the bins of PyTorch's adaptive pooling, which the networks use."""
-    height, width = planes.shape[1:]
-    bins = np.arange(THUMBNAIL)
-    (top, bottom), (left, right) = ((bins * n // THUMBNAIL, -(-(bins + 1) * n // THUMBNAIL)) for n in (height, width))
-    sums = [cv2.integral(plane, sdepth=cv2.CV_64F) for plane in planes]
-    bands = np.stack([total[bottom] - total[top] for total in sums])
-    return ((bands[..., right] - bands[..., left]) / np.outer(bottom - top, right - left)).astype(np.float32)
+    return np.ascontiguousarray(_bin_means(np.ascontiguousarray(_bin_means(planes).swapaxes(1, 2))).swapaxes(1, 2))
 
 
 def fill_hidden(planes: Planes, opacity: np.ndarray) -> Planes:

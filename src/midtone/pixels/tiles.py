@@ -9,11 +9,12 @@ import numpy as np
 
 from midtone import limits
 from midtone.pixels.ranges import Window
-from midtone.pixels.workers import cores, in_parallel
+from midtone.pixels.workers import cores, in_parallel, strips
 
 ALIGNMENT = 8
 """Tiles start at multiples of this, so that a network's coarsest grid falls where it does on the whole picture."""
 
+_STRIP = 1 << 18
 _OVERHEAD = 5000  # the cost of starting a tile, in pixels
 
 
@@ -40,12 +41,16 @@ def _spans(side: int, count: int, margin: int) -> list[tuple[slice, slice]]:
     return [(slice(a, b), slice(max(a - margin, 0), min(b + margin, side))) for a, b in pairwise(cuts)]
 
 
-def plan(height: int, width: int, margin: int | None, workers: int | None = None) -> list[list[Tile]]:
-    """The rows of tiles that `workers` finish soonest within the memory limit. No `margin` means one tile."""
+def plan(
+    height: int, width: int, margin: int | None, workers: int | None = None, room: int | None = None
+) -> list[list[Tile]]:
+    """The rows of tiles that `workers` finish soonest with `room` pixels each. No `margin` means one tile."""
     workers = workers or cores()
+    if margin == 0 and not room:  # strips that stay in the cache
+        return [[Tile(*[(rows, slice(0, width))] * 2)] for rows in strips(height, width, _STRIP)]
     down = across = 1
     if margin is not None:
-        largest = max(limits.TILE_PIXELS // workers, limits.MIN_TILE_PIXELS)
+        largest = room or max(limits.TILE_PIXELS // workers, limits.MIN_TILE_PIXELS)
         most_down, most_across = (max(1, (side - 2 * margin) // (margin + 2 * ALIGNMENT)) for side in (height, width))
 
         def cost(counts: tuple[int, int]) -> tuple[float, float]:
@@ -69,6 +74,14 @@ def edit_in_place(
     A result waits until every tile that overlaps it has been read, so the picture is held once, plus a row of tiles.
     """
     ordered = [tile for row in tiles for tile in row]
+    if all(tile.core == tile.padded for tile in ordered):
+
+        def edit(tile: Tile) -> None:
+            pixels[tile.core] = work(tile)
+
+        for _ in in_parallel(edit, ordered):
+            advance(1 / len(ordered))
+        return
     waiting: deque[tuple[Tile, np.ndarray]] = deque()
     for tile, result in zip(ordered, in_parallel(work, ordered), strict=True):
         waiting.append((tile, result))

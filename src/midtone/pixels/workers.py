@@ -1,11 +1,12 @@
 """The one pool of threads that all pixel work shares, so that concurrent jobs do not oversubscribe the cores."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -14,6 +15,8 @@ Result = TypeVar("Result")
 
 def cores() -> int:
     """How many cores this process may use."""
+    if (asked := os.environ.get("MIDTONE_THREADS", "")).isdecimal() and int(asked):
+        return int(asked)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -29,7 +32,28 @@ if hasattr(os, "register_at_fork"):
 
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Yield `work(item)` in order. `work` must not call this function, or the pool would wait for itself."""
-    return map(work, items) if len(items) == 1 else _pool().map(work, items)
+    return map(work, items) if len(items) == 1 or cores() == 1 else _pool().map(work, items)
+
+
+def once(work: Callable[[], Result]) -> Callable[[], Result]:
+    """The first call does the work, and any other waits for it."""
+    doing, results = threading.Lock(), list[Result]()
+
+    def result() -> Result:
+        with doing:
+            if not results:
+                results.append(work())
+        return results[0]
+
+    return result
+
+
+def soon(work: Callable[..., Result], *arguments: object) -> Callable[[], Result]:
+    """Offer work to the other cores. The function that is returned gives its result, and does it if none has begun."""
+    result = once(partial(work, *arguments))
+    if cores() > 1:
+        _pool().submit(result)
+    return result
 
 
 def strips(height: int, width: int, pixels: int = 1 << 19, multiple: int = 1) -> list[slice]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from midtone import limits
 from midtone.errors import DestinationExistsError, cause
 from midtone.models.catalogue import find_card, load_model
-from midtone.pixels.workers import cores
+from midtone.pixels.workers import cores, once
 from midtone.tasks.correction import Advance
 from midtone.tasks.fix_file import run
 from midtone.tasks.options import Adjustments, FileOptions
@@ -49,12 +49,14 @@ def run_batch(
     report: Callable[[Result], None],
     advance: Advance,
     count_frame: Callable[[], None] = lambda: None,
+    device: str = "cpu",
 ) -> None:
     """Report each result as it ends. One bad file never stops the rest.
 
     On an interruption the running jobs stop at their next tile, and leave nothing behind.
     """
     card = find_card(model)
+    loaded, decoding = once(lambda: load_model(model, device)), threading.Event()
     budget, stopping, reporting = PixelBudget(), threading.Event(), threading.Lock()
 
     def attempt(job: Job) -> None:
@@ -70,21 +72,21 @@ def run_batch(
         def reserve(pixels: int) -> None:
             held.enter_context(budget.hold(pixels))
             step(0)
+            decoding.set()
 
         with ExitStack() as held:
-            result = _settle(
-                job, lambda: run(job, card, loading.result, adjustments, options, reserve, step, count_frame)
-            )
-        loading.result()  # a model that does not load ends the batch, and is no file's fault
+            result = _settle(job, lambda: run(job, card, loaded, adjustments, options, reserve, step, count_frame))
+        decoding.set()
+        loaded()  # a model that does not load ends the batch, and is no file's fault
         with reporting:
             report(result)
         advance(1 - done)
 
     with ThreadPoolExecutor(cores() + 1, "midtone-files") as pool:
         try:
-            loading = pool.submit(load_model, model)
             attempts = [pool.submit(attempt, job) for job in jobs]
-            loading.result()
+            decoding.wait(1)  # loading holds the interpreter, and decoding does not, so that starts first
+            loaded()
             for future in as_completed(attempts):
                 future.result()
         finally:

@@ -1,20 +1,19 @@
-"""Corrects rasters in place: survey the picture, decide its look once, then render it tile by tile."""
+"""What is to be done to a picture: a model's look with the user's adjustments, applied to any part of it."""
 
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from midtone.models.interface import Look, Model, positions
-from midtone.pixels import thumbnails, tiles
-from midtone.pixels.borders import picture_window
-from midtone.pixels.colour import Space, delta_e
+from midtone.pixels import grain, tiles
+from midtone.pixels.colour import SRGB, Space, delta_e
+from midtone.pixels.grain import Grain
 from midtone.pixels.headroom import expose
 from midtone.pixels.ranges import Planes, Window, from_planes, luma
 from midtone.pixels.raster import Alpha, Raster, to_model
-from midtone.pixels.survey import Survey, survey
+from midtone.pixels.survey import Survey
+from midtone.pixels.workers import in_parallel
 from midtone.tasks.options import Adjustments
 
 Advance = Callable[[float], None]
@@ -24,11 +23,8 @@ _ALL = slice(None), slice(None)
 _FRAMES_SEEN = 16
 _UNSEEN_MEAN, _UNSEEN_PEAK = 1.0, 2.3  # colour differences, of which 2.3 is just noticeable side by side
 
-_whole_picture = threading.Lock()
-"""A model that cannot be tiled takes every core and up to its limit of memory, so pictures take turns."""
 
-
-def _is_seen(change: Planes) -> bool:
+def is_seen(change: Planes) -> bool:
     return bool(change.mean() > _UNSEEN_MEAN or np.mean(change > _UNSEEN_PEAK) > 0.005)
 
 
@@ -41,25 +37,10 @@ class Correction:
     grey: bool
     backdrop: Planes
     """The colour (3, 1, 1) that the model sees in place of hidden pixels."""
-
-    def _render(self, planes: Planes, rows: Planes, columns: Planes, denoise: float, inner: Window) -> Planes:
-        if self.strength:
-            planes = self.look.render(planes, rows, columns, self.strength, denoise)
-        planes = planes[:, *inner]
-        planes.clip(0, 1, out=planes)
-        if self.grey:
-            planes[:] = luma(planes)
-        return expose(planes, self.adjustments.exposure) if self.adjustments.exposure else planes
-
-    def change(self, reduced: Planes) -> Planes:
-        """The colour difference that it makes to a reduced copy of the picture."""
-        rows, columns = (positions(slice(None), side) for side in reduced.shape[1:])
-        return delta_e(reduced, self._render(reduced.copy(), rows, columns, 0, _ALL))
-
-    def shows_in(self, surveys: Sequence[Survey]) -> bool:
-        """Whether anyone would see the change."""
-        reduced = (planes for each in surveys for planes in (each.thumbnail, each.sample))
-        return not self.is_idle and any(_is_seen(self.change(planes)) for planes in reduced)
+    place: Callable[[Planes, int], Planes] = lambda places, axis: places
+    """From places along an axis of the picture to those of the look."""
+    grain: Grain | None = None
+    """A large picture's denoising, which was worked out beforehand."""
 
     def adjusted(self, adjustments: Adjustments) -> "Correction":
         return replace(self, adjustments=adjustments)
@@ -77,50 +58,87 @@ class Correction:
         """How much denoising is to be done, from 0 to 1."""
         return self.adjustments.denoise * min(self.look.noise * self.strength, 1)
 
-    def planes(
-        self,
-        stored: Planes,
-        space: Space,
-        rows: Planes,
-        columns: Planes,
-        denoise: float,
-        inner: Window = _ALL,
-        opacity: Planes | None = None,
-    ) -> Planes:
-        """Stored planes, which may be overwritten, corrected within `inner`."""
-        planes, restore = to_model(stored, space, self.headroom)
-        if opacity is not None:
-            planes = np.where(opacity > 0, planes, self.backdrop)
-        return restore(self._render(planes, rows, columns, denoise, inner), inner)
+    @property
+    def margin(self) -> int | None:
+        return self.look.margin and (self.look.margin if self.noise and not self.grain else 0)
 
-    def tile(
-        self,
-        picture: Raster,
-        tile: tiles.Tile,
-        place: Callable[[Planes, int], Planes] = lambda places, axis: places,
-        dtype: np.dtype | None = None,
-    ) -> np.ndarray:
-        """The stored colour of a tile's core, corrected. `place` maps an axis of the picture to that of the look."""
-        stored, opacity = picture.crop(tile.padded).planes()
-        rows, columns = (place(positions(tile.padded[k], picture.pixels.shape[k]), k) for k in (0, 1))
-        result = self.planes(stored, picture.space, rows, columns, self.adjustments.denoise, tile.inner, opacity)
-        if picture.colours < 4 and (self.grey or picture.colours == 1):
-            result = np.broadcast_to(result[1], (picture.colours, *result.shape[1:]))
+    def _places(self, window: Window, shape: Sequence[int]) -> tuple[Planes, Planes]:
+        return self.place(positions(window[0], shape[0]), 0), self.place(positions(window[1], shape[1]), 1)
+
+    def _seen(
+        self, stored: Planes, opacity: Planes | None, space: Space, bounded: bool
+    ) -> tuple[Planes, Callable[[Planes, Window], Planes]]:
+        planes, restore = to_model(stored, space, self.headroom, bounded)
+        return planes if opacity is None else np.where(opacity > 0, planes, self.backdrop), restore
+
+    def _render(self, planes: Planes, window: Window, shape: Sequence[int], denoise: float, inner: Window) -> Planes:
+        """`planes` lie in `window` of a picture of this shape, and the result in `inner` of them."""
+        if self.strength:
+            planes = self.look.render(planes, *self._places(window, shape), self.strength, 0 if self.grain else denoise)
+            if self.grain and denoise:
+                self.grain.remove(planes := np.ascontiguousarray(planes), window, denoise)
+        planes = planes[:, *inner]
+        planes.clip(0, 1, out=planes)
+        if self.grey:
+            planes[:] = luma(planes)
+        return expose(planes, self.adjustments.exposure) if self.adjustments.exposure else planes
+
+    def change(self, reduced: Planes) -> Planes:
+        """The colour difference that it makes to a reduced copy of the picture."""
+        return delta_e(reduced, self._render(reduced.copy(), _ALL, reduced.shape[1:], 0, _ALL))
+
+    def shows_in(self, surveys: Sequence[Survey]) -> bool:
+        """Whether anyone would see the change."""
+        reduced = (planes for each in surveys for planes in (each.thumbnail[:, 2::4, 2::4], each.sample))
+        return not self.is_idle and any(is_seen(self.change(planes)) for planes in reduced)
+
+    def for_picture(self, picture: Raster, advance: Advance = lambda share: None) -> "Correction":
+        """With a large picture's denoising done now, on a reduced copy, after which its tiles need no margin."""
+        step = grain.step_for(picture.height, picture.width)
+        if step == 1 or not self.margin or self.look.accelerated:
+            return self
+        shape = -(-picture.height // step), -(-picture.width // step)
+        remedy = np.empty((4, *shape), np.float32)
+
+        def work(tile: tiles.Tile) -> None:
+            rows, columns = (slice(span.start * step, span.stop * step) for span in tile.padded)
+            stored, opacity, variance = grain.summarise(picture.crop((rows, columns)), step)
+            source, places = self._seen(stored, opacity, picture.space, False)[0], self._places(tile.padded, shape)
+            before, (toned, residual) = source[1].copy(), self.look.render_both(source, *places, self.strength)
+            planes = grain.remedy(before, toned, residual, variance, step, self.look.banded)
+            for whole, plane in zip(remedy, planes, strict=True):
+                whole[tile.core] = plane[tile.inner]
+
+        plan = [tile for row in tiles.plan(*shape, self.margin) for tile in row]
+        for _ in in_parallel(work, plan):
+            advance(1 / len(plan))
+        return replace(self, grain=Grain(step, remedy))
+
+    def planes(self, stored: Planes, space: Space, window: Window, shape: Sequence[int], denoise: float) -> Planes:
+        """Stored planes in 0..1, which may be overwritten, corrected."""
+        planes, restore = self._seen(stored, None, space, True)
+        return restore(self._render(planes, window, shape, denoise, _ALL), _ALL)
+
+    def tile(self, picture: Raster, tile: tiles.Tile, dtype: np.dtype | None = None) -> np.ndarray:
+        """The stored colour of a tile's core, corrected."""
+        part, shape, denoise = picture.crop(tile.padded), picture.pixels.shape, self.adjustments.denoise
+        dtype = picture.pixels.dtype if dtype is None else dtype
+        plain = part.space is SRGB and shape[2] == 3 and dtype == part.pixels.dtype == np.uint8
+        if plain and self.look.accelerated and not (self.grey or self.adjustments.exposure):
+            places = self._places(tile.padded, shape)
+            return self.look.render_pixels(part.pixels, *places, self.strength, denoise)[tile.inner]
+        stored, opacity = part.planes()
+        bounded = part.pixels.dtype.kind == "u" and part.alpha is not Alpha.PREMULTIPLIED
+        planes, restore = self._seen(stored, opacity, part.space, bounded)
+        result = restore(self._render(planes, tile.padded, shape, denoise, tile.inner), tile.inner)
+        if part.colours < 4 and (self.grey or part.colours == 1):
+            result = np.broadcast_to(result[1], (part.colours, *result.shape[1:]))
         if opacity is None:
-            return from_planes(result, picture.pixels.dtype if dtype is None else dtype)
+            return from_planes(result, dtype)
         opacity = opacity[tile.inner]
-        if picture.alpha is Alpha.PREMULTIPLIED:
+        if part.alpha is Alpha.PREMULTIPLIED:
             result = result * opacity
-        return np.where(opacity[..., None] > 0, from_planes(result, picture.pixels.dtype), picture.colour[tile.core])
-
-
-def _shared_window(frames: Sequence[Raster]) -> Window | None:
-    if not (windows := [window for frame in frames if (window := picture_window(frame))]):
-        return None
-    rows, columns = (
-        slice(min(s.start for s in spans), max(s.stop for s in spans)) for spans in zip(*windows, strict=True)
-    )
-    return rows, columns
+        return np.where(opacity[..., None] > 0, from_planes(result, dtype), picture.colour[tile.core])
 
 
 def decide(surveys: Sequence[Survey], model: Model, adjustments: Adjustments, look: Look | None = None) -> Correction:
@@ -134,59 +152,3 @@ def decide(surveys: Sequence[Survey], model: Model, adjustments: Adjustments, lo
         grey=all(each.grey for each in lit),
         backdrop=lit[0].thumbnail.mean((1, 2), keepdims=True),
     )
-
-
-def _render(
-    pictures: Sequence[Raster], surveys: Sequence[Survey], correction: Correction, margin: int | None, advance: Advance
-) -> None:
-    plan = tiles.plan(pictures[0].height, pictures[0].width, margin)
-    for picture, seen in zip(pictures, surveys, strict=True):
-        if seen.signal or correction.adjustments.exposure:
-            work = partial(correction.tile, picture)
-            tiles.edit_in_place(picture.colour, plan, work, lambda share: advance(share / len(pictures)))
-
-
-def _render_whole(
-    pictures: Sequence[Raster], surveys: Sequence[Survey], correction: Correction, advance: Advance
-) -> bool:
-    """A reduced copy does not foretell what such a model does, so render, judge, and undo what nobody would see."""
-
-    def reduced(picture: Raster) -> Planes:
-        return to_model(thumbnails.sample(picture)[0], picture.space, correction.headroom)[0]
-
-    originals = [replace(picture, pixels=picture.pixels.copy()) for picture in pictures]
-    _render(pictures, surveys, correction, None, advance)
-    if correction.adjustments.exposure or any(
-        map(_is_seen, map(delta_e, map(reduced, originals), map(reduced, pictures)))
-    ):
-        return True
-    for picture, original in zip(pictures, originals, strict=True):
-        picture.pixels[:] = original.pixels
-    return False
-
-
-def correct(
-    frames: Sequence[Raster],
-    model: Model,
-    adjustments: Adjustments,
-    advance: Advance = lambda share: None,
-    look: Look | None = None,
-) -> bool:
-    """Correct equally sized frames of one scene in place, with one look: their own, or else `look`.
-
-    False if no change would be visible.
-    """
-    if not (adjustments.strength or adjustments.exposure) or (window := _shared_window(frames)) is None:
-        return False
-    pictures = [frame.crop(window) for frame in frames]
-    surveys = [survey(picture) for picture in pictures]
-    correction = decide(surveys, model, adjustments, look)
-    if model.margin is None:
-        with _whole_picture:
-            advance(0)  # the job may have been stopped while it waited
-            return _render_whole(pictures, surveys, correction, advance)
-    # In a sequence even a change too small to see in one photo is seen as flicker.
-    if correction.is_idle or not (look or adjustments.exposure or correction.shows_in(surveys)):
-        return False
-    _render(pictures, surveys, correction, model.margin if correction.noise else 0, advance)
-    return True

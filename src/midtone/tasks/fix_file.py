@@ -14,9 +14,10 @@ from midtone.media.fitting import check_size, fit
 from midtone.media.picture import Admit, Picture
 from midtone.models.card import Card
 from midtone.models.catalogue import DEFAULT, find_card, load_model
-from midtone.tasks.correction import Advance, correct
+from midtone.tasks.correction import Advance
 from midtone.tasks.naming import Output
 from midtone.tasks.options import Adjustments, FileOptions
+from midtone.tasks.rendering import correct
 from midtone.tasks.results import Job, Result, Status
 
 if TYPE_CHECKING:
@@ -25,7 +26,9 @@ if TYPE_CHECKING:
 OWN_SOURCE = "the result would replace its own source: name another output"
 
 
-def _correct_pages(picture: Picture, model: "Model", adjustments: Adjustments, advance: Advance, job: Job) -> bool:
+def _correct_pages(
+    picture: Picture, model: Callable[[], "Model"], adjustments: Adjustments, advance: Advance, job: Job
+) -> bool:
     rasters = [page.raster for page in picture.pages]
     together = picture.one_scene and len({raster.pixels.shape for raster in rasters}) == 1
     scenes = [rasters] if together else [[raster] for raster in rasters]
@@ -45,7 +48,7 @@ def run(
     advance: Advance = lambda share: None,
     count_frame: Callable[[], None] = lambda: None,
 ) -> Result:
-    """`model` is asked for only once the picture is decoded, so that it can load meanwhile."""
+    """`model` is asked for only once the picture is surveyed, so that it can load meanwhile."""
     if store.same_file(job.source, job.destination):
         raise DestinationError(OWN_SOURCE)
     store.check_free(job.destination, options.overwrite)
@@ -62,7 +65,7 @@ def run(
     with store.open_source(job.source) as source:
         picture = read_picture(source, job.format, admit)
         check_size(picture, job.target)
-        changed = _correct_pages(picture, model(), adjustments, advance, job)
+        changed = _correct_pages(picture, model, adjustments, advance, job)
         requantised = options.quality is not None and "lossy" in job.target.holds
         with store.commit(job.destination, options.overwrite, like=job.source.stat()) as destination:
             if changed or job.target is not job.format or options.strip or requantised:
@@ -85,6 +88,7 @@ def fix_file(
     exposure: float = 0.0,
     denoise: float = 1.0,
     model: "str | os.PathLike[str] | Model" = DEFAULT,
+    device: str = "auto",
     format: str | None = None,
     quality: int | None = None,
     codec: str | None = None,
@@ -102,4 +106,4 @@ def fix_file(
     with about(path):
         found = format_of(path, clips=True)
         job = Job(path, found, *output.destination(path, found))
-        return run(job, find_card(model), lambda: load_model(model), adjustments, options)
+        return run(job, find_card(model), lambda: load_model(model, device), adjustments, options)

@@ -12,8 +12,8 @@ from midtone.media.files import read_picture
 from midtone.media.picture import Admit
 from midtone.models.interface import Model
 from midtone.pixels import tiles
-from midtone.pixels.blending import reduced
 from midtone.pixels.borders import picture_window
+from midtone.pixels.boxes import reduced
 from midtone.pixels.colour import SRGB
 from midtone.pixels.ranges import Window, from_planes
 from midtone.pixels.raster import Alpha, Raster, to_model
@@ -68,12 +68,10 @@ class View:
 class Preview(View):
     def __init__(self, raster: Raster, model: Model) -> None:
         super().__init__(raster)
-        self.margin, self._correction = model.margin or 0, decide([self.seen], model, Adjustments())
-        self._visible = lru_cache(4)(
-            lambda strength, usual=self._correction, seen=self.seen: usual.adjusted(Adjustments(strength)).shows_in(
-                [seen]
-            )
-        )
+        self._correction = decide([self.seen], model, Adjustments())
+        usual, seen, picture = self._correction, self.seen, self.raster.crop(self.window)
+        self._visible = lru_cache(4)(lambda strength: usual.adjusted(Adjustments(strength)).shows_in([seen]))
+        self._cleaned = lru_cache(1)(lambda strength: usual.adjusted(Adjustments(strength)).for_picture(picture))
 
     def _chosen(self, adjustments: Adjustments) -> Correction | None:
         """None where the command would copy the file."""
@@ -91,6 +89,8 @@ class Preview(View):
         correction = self._chosen(adjustments if step == 1 else replace(adjustments, denoise=0))
         if correction is None:
             return self.before(region, step)
+        if correction.noise:
+            correction = self._cleaned(adjustments.strength).adjusted(adjustments)
         raster = self.at(step)
         window = tuple(slice(span.start // step, -(-span.stop // step)) for span in self.window)
         picture, part = raster.crop((window[0], window[1])), raster.crop(region)
@@ -108,6 +108,6 @@ class Preview(View):
             part.colour[down, across] = correction.tile(picture, tile)
 
         if rows.start < rows.stop and columns.start < columns.stop:
-            margin = self.margin if correction.noise else 0
+            margin = correction.margin or 0
             list(in_parallel(render, tiles.cover((rows, columns), picture.height, picture.width, margin)))
         return self.shown(part)

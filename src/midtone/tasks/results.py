@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 if TYPE_CHECKING:
     from midtone.media.catalogue import Format
@@ -31,14 +31,22 @@ class Status(StrEnum):
     FAILED = "failed"
 
 
+Location = TypeVar("Location", Path, str)
+
+
 @dataclass(frozen=True)
-class Result:
-    source: Path
-    destination: Path | None
+class Outcome(Generic[Location]):
+    source: Location
+    destination: Location | None
     status: Status
     notes: tuple[str, ...] = ()
     """What could not be kept, or had to be assumed."""
     error: str | None = None
+
+
+@dataclass(frozen=True)
+class Result(Outcome[Path]):
+    pass
 
 
 @dataclass(frozen=True)

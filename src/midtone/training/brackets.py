@@ -27,7 +27,7 @@ class BracketSampler(Sampler):
         """`count` frames, evenly spread between a dark one and a bright one. They lie after their target, in order."""
         _, target, height, width, _ = pool.draw(self.data.batch).split(1, dim=1)
         length = self.lengths[torch.searchsorted(self.targets, target.contiguous())]
-        first, last = 0.3 * torch.rand(2, *target.shape, device=target.device)
+        first, last = 0.6 / count * torch.rand(2, *target.shape, device=target.device)
         places = torch.lerp(first, 1 - last, torch.linspace(0, 1, count, device=target.device))
         starts = target + (1 + (places * (length - 1)).round().long()) * height * width
         rows, columns = self._axis(height), self._axis(width)

@@ -34,15 +34,31 @@ def _desired(frames: Tensor) -> Tensor:
 
 
 def structure_losses(fused: Tensor, frames: Tensor, window: Tensor, scales: int) -> list[Tensor]:
-    """1 - MEF-SSIM's map at each scale, finest first, on a sample of the patches."""
+    """1 - MEF-SSIM's map at each scale, finest first, on a sample of the patches. Hard brackets count for more."""
     fused, frames, losses = luma(fused), luma(frames.flatten(0, 1)).unflatten(0, frames.shape[:2])[:, :, 0], []
     for scale in range(scales):
         stride = max(10 - 3 * scale, 2)
         ours, desired = _patches(fused[:, 0], stride), _desired(_patches(frames, stride))
         ours, desired = (patch - (patch @ window)[..., None] for patch in (ours, desired))
-        losses.append(((ours - desired).square() @ window / ((ours.square() + desired.square()) @ window + C2)).mean())
+        errors = (ours - desired).square() @ window / ((ours.square() + desired.square()) @ window + C2)
+        losses.append(errors.mean(1).square().mean().sqrt())
         fused, frames = F.avg_pool2d(fused, 2), F.avg_pool2d(frames, 2)
     return losses
+
+
+def halos(fused: Tensor, frames: Tensor) -> Tensor:
+    """Slopes of brightness that no frame has, such as a glow in the sky along a roof. The faintest are free."""
+    greys, total = (
+        luma(torch.cat([fused[:, None], frames], 1).flatten(0, 1)).unflatten(0, (len(fused), -1))[:, :, 0],
+        0.0,
+    )
+    for _ in range(4):
+        greys = F.avg_pool2d(greys, 2)
+        for slopes in (greys.diff(dim=2), greys.diff(dim=3)):
+            ours, theirs = slopes[:, 0], slopes[:, 1:]
+            excess = (ours - ours.clamp(theirs.amin(1).clamp(max=0), theirs.amax(1).clamp(min=0))).abs()
+            total = total + (F.relu(excess - 0.002) / (theirs.abs().amax(1) + 0.01)).mean() / 8
+    return torch.as_tensor(total)
 
 
 def _chroma(image: Tensor) -> Tensor:
@@ -61,10 +77,9 @@ class FusionObjective(Objective):
 
     def _loss(self, output: Tensor, brackets: Brackets) -> Tensor:
         shown, weights = output.clamp(0, 1), self.loss
-        losses = structure_losses(shown, brackets.frames, self.window, 5)
-        total = weights.structure * sum(float(share) * loss for share, loss in zip(SCALE_WEIGHTS, losses, strict=False))
-        # Halos are structure too, at scales that MEF-SSIM does not look at.
-        total = total + weights.halo * (losses[3] + losses[4]) / 2
+        losses = structure_losses(shown, brackets.frames, self.window, len(SCALE_WEIGHTS))
+        total = weights.structure * sum(float(share) * loss for share, loss in zip(SCALE_WEIGHTS, losses, strict=True))
+        total = total + weights.halo * halos(shown, brackets.frames)
         ours, theirs = (F.avg_pool2d(image, 4) for image in (shown, brackets.target))
         total = total + weights.tone * (luma(ours) - luma(theirs)).square().mean((1, 2, 3)).add(1e-5).sqrt().mean()
         total = total + weights.colour * _chroma(ours - theirs).abs().mean()

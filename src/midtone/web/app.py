@@ -15,7 +15,6 @@ from fastapi_offline import FastAPIOffline
 from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
-from midtone import limits
 from midtone.errors import MidtoneError, MissingExtraError, ModelError, TooLargeError, UsageError, cause
 from midtone.models.catalogue import load_model
 from midtone.web import api, page
@@ -45,14 +44,14 @@ async def _invalid(request: Request, error: Any) -> JSONResponse:
     return JSONResponse({"detail": "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())}, 400)
 
 
-def create_app(access: Access, most_bytes: int = limits.UPLOAD_MEGABYTES * 10**6, depth: int = limits.QUEUE) -> FastAPI:
+def create_app(access: Access, most_bytes: int, depth: int, device: str) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        app.state.service = service = Service(depth)
+        app.state.service = service = Service(depth, device)
         app.state.table = table = page.Table(service)
 
         async def tend() -> None:
-            await service.views.run(load_model)
+            await service.views.run(lambda: load_model(device="cpu"))
             while True:
                 service.workspace.sweep()
                 table.sweep()

@@ -58,7 +58,7 @@ class Decoded:
                 if item.fused and (path := item.fused.destination):
                     views = View(raster), View(read_still(path, format_of(path), self._make_room))
                 else:
-                    views = (preview := Preview(raster, load_model())), preview
+                    views = (preview := Preview(raster, load_model(device="cpu"))), preview
             with self._lock:
                 self._held[item] = views
                 self._held.move_to_end(item)

@@ -17,7 +17,7 @@ from starlette.background import BackgroundTask
 
 from midtone import limits
 from midtone.models.catalogue import DEFAULT
-from midtone.pixels.blending import reduction
+from midtone.pixels.boxes import reduction
 from midtone.tasks.fuse.files import FuseOptions
 from midtone.tasks.options import Adjustments, FileOptions
 from midtone.tasks.preview import Preview
@@ -78,7 +78,7 @@ class Table:
 
     def add(self, item: Item) -> dict[str, Any]:
         _, view = self.decoded.views(item)
-        step = reduction(view.raster.pixels.shape, _THUMBNAIL, least=1)
+        step = reduction(view.raster.pixels.shape, _THUMBNAIL)
         item.thumbnail = self.render(item, (0, 0, _THUMBNAIL, _THUMBNAIL), step, Adjustments())
         self.items[item.folder.name] = item
         return {

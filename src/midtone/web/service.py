@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -29,7 +30,8 @@ _TYPES = {".heic": "image/heic", ".heif": "image/heif", ".jxl": "image/jxl", ".w
 
 
 class Service:
-    def __init__(self, depth: int) -> None:
+    def __init__(self, depth: int, device: str) -> None:
+        self.device = device
         self.workspace, self._budget = Workspace(), PixelBudget()
         self.jobs = Lane(min(cores(), limits.SERVER_WORKERS), depth)
         self.views = Lane(limits.SERVER_WORKERS, 4 * depth)
@@ -54,14 +56,18 @@ class Service:
 
         with ExitStack() as held:
             reserve = self._reserver(held, 1)
-            return fix_file.run(job, find_card(model), lambda: load_model(model), adjustments, options, reserve, step)
+            return fix_file.run(
+                job, find_card(model), lambda: load_model(model, self.device), adjustments, options, reserve, step
+            )
 
     def fuse(
         self, frames: Sequence[Path], folder: Path, how: fuse_files.FuseOptions, options: FileOptions
     ) -> FuseResult:
         output = Output.parse(f"{folder}/", options.format, one_source=True)
         with ExitStack() as held:
-            return fuse_files.run(frames, output, how, options, self._reserver(held, len(frames)))
+            return fuse_files.run(
+                frames, output, replace(how, device=self.device), options, self._reserver(held, len(frames))
+            )
 
     def _reserver(self, held: ExitStack, frames: int) -> Callable[[int], None]:
         def reserve(pixels: int) -> None:

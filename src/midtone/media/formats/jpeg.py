@@ -2,14 +2,13 @@
 
 import re
 import struct
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
 from typing import Any, BinaryIO
 
 import numpy as np
 import simplejpeg
-from PIL import Image, JpegImagePlugin
 
 from midtone.errors import SourceError
 from midtone.media.formats import jpeg_segments as segments
@@ -33,12 +32,9 @@ _HARMLESS = re.compile(
 
 @dataclass(frozen=True)
 class Encoding:
-    tables: list[np.ndarray]
-    """One for each component."""
-    subsampling: int
-    progressive: bool
-    kinds: list[int] = field(default_factory=list)
-    details: list[Directory] = field(default_factory=list)
+    header: list[tuple[int, bytes, int]]
+    kinds: list[int]
+    details: list[Directory]
 
 
 def _decode(data: bytes, mode: str, least: int) -> np.ndarray:
@@ -75,7 +71,10 @@ def _read_page(data: bytes, least: int = 0) -> tuple[Page, list[str]]:
     return Page.of(pixels, colour, metadata), dropped
 
 
-def _encoding(header: list[tuple[int, bytes, int]]) -> Encoding:
+def _coding(header: list[tuple[int, bytes, int]]) -> tuple[list[np.ndarray], int, bool]:
+    """Each component's table, the subsampling, and whether it is progressive."""
+    from PIL import JpegImagePlugin  # a photo that needs no change is spared Pillow's 25 ms
+
     # Pillow is shown the coding tables alone, so that odd metadata cannot trouble it.
     coding = [(marker, payload) for marker, payload, _ in header if marker < segments.APP0]
     image = JpegImagePlugin.JpegImageFile(BytesIO(segments.START + segments.pack(coding)))
@@ -84,7 +83,7 @@ def _encoding(header: list[tuple[int, bytes, int]]) -> Encoding:
     block = next((payload for _, payload, _ in header if payload.startswith(exif.SIGNATURE)), None)
     if exif.orientation(exif.block(block)) >= 5:  # turned, 4:2:2 would lose its one full direction
         tables, subsampling = [np.minimum(table, table.T) for table in tables], 0 if subsampling == 1 else subsampling
-    return Encoding(tables, subsampling, "progressive" in image.info)
+    return tables, subsampling, "progressive" in image.info
 
 
 def _multi_picture(header: list[tuple[int, bytes, int]]) -> tuple[bytes, int]:
@@ -119,7 +118,7 @@ def read(file: BinaryIO, admit: Admit) -> Picture:
     admit(sum(height * width for height, width, _ in map(_frame, headers)))
     pages, dropped = zip(*(_read_page(data[at:]) for at in starts), strict=True)
     details = [views.attributes(_multi_picture(each)[0]) for each in headers]
-    encoding = replace(_encoding(header), kinds=[kind for kind, _ in shown], details=details)
+    encoding = Encoding(header, [kind for kind, _ in shown], details)
     lost = (*dropped[0], *_companions(data, header, index))
     return Picture(pages, lossless=False, one_scene=True, encoding=encoding, dropped=lost)
 
@@ -132,18 +131,20 @@ def glance(file: BinaryIO, admit: Admit, least: int) -> tuple[Page, int]:
 
 
 def _options(source: Encoding | None, quality: int | None, components: int) -> dict[str, Any]:
-    progressive = bool(source and source.progressive)
+    from PIL import Image, JpegImagePlugin
+
+    tables, subsampling, progressive = _coding(source.header) if source else ([], 0, False)
     if source is None or quality:
         quality = quality or QUALITY
-        subsampling = source.subsampling if source else 0 if quality >= 90 else 2
+        subsampling = subsampling if source else 0 if quality >= 90 else 2
         return {"quality": quality, "subsampling": subsampling, "progressive": progressive}
     Image.new("RGB", (1, 1)).save(blank := BytesIO(), "JPEG", quality=_COARSEST)
     floors = JpegImagePlugin.JpegImageFile(BytesIO(blank.getvalue())).quantization
-    tables = [np.minimum(table.ravel(), floors[min(k, 1) * (components == 3)]) for k, table in enumerate(source.tables)]
+    tables = [np.minimum(table.ravel(), floors[min(k, 1) * (components == 3)]) for k, table in enumerate(tables)]
     if components == 3:
         tables = [tables[0], np.minimum(tables[1], tables[2])]
     tables = [table.clip(min=1).tolist() for table in tables]
-    return {"qtables": tables, "subsampling": source.subsampling, "progressive": progressive}
+    return {"qtables": tables, "subsampling": subsampling, "progressive": progressive}
 
 
 def _encode(raster: Raster, options: dict[str, Any]) -> bytes:
@@ -151,6 +152,8 @@ def _encode(raster: Raster, options: dict[str, Any]) -> bytes:
 
     Strips are coded apart, on all cores and with no copy of the whole picture, and joined by restart markers.
     """
+    from PIL import Image
+
     mode = {1: "L", 3: "RGB", 4: "CMYK"}[raster.colours]
     options = options if mode == "RGB" else options | {"subsampling": 0}
     whole = [slice(0, raster.height)]

@@ -14,7 +14,9 @@ from midtone.tasks.fuse.bracket import Shot, arrange, check_count
 from midtone.tasks.fuse.fusion import admit_bracket, fuse_shots
 
 
-def fuse(frames: Iterable[Held], *, method: Method = DEFAULT, align: bool = True, deghost: bool = True) -> Held:
+def fuse(
+    frames: Iterable[Held], *, method: Method = DEFAULT, align: bool = True, deghost: bool = True, device: str = "auto"
+) -> Held:
     """Fuse 2 to 16 exposures of one scene, in any order: NumPy arrays or PIL images, as `fix` takes them.
 
     The result has the type, the shape and the framing of the middle exposure, and an array has the deepest frame's
@@ -26,7 +28,7 @@ def fuse(frames: Iterable[Held], *, method: Method = DEFAULT, align: bool = True
     if odd := [type(each).__name__ for each in frames if not isinstance(each, np.ndarray | Image.Image)]:
         raise UsageError(f"fuse takes NumPy arrays or PIL images, not {odd[0]}; fuse_files takes paths")
     check_count(names := [f"frames[{k}]" for k in range(len(frames))])
-    fuser = load_fuser(method)
+    fuser = load_fuser(method, device)
     held = [unwrap(each, lambda pixels: admit_bracket(pixels, len(names), fuser), copy=False) for each in frames]
     shots, middle = arrange([Shot.of(name, raster) for name, (raster, _) in zip(names, held, strict=True)])
     like, restore = held[chosen := names.index(shots[middle].name)]

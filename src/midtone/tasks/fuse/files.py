@@ -29,6 +29,7 @@ class FuseOptions:
     method: Method = DEFAULT
     align: bool = True
     deghost: bool = True
+    device: str = "cpu"
 
 
 def check_frames(sources: Sequence[Path]) -> None:
@@ -66,7 +67,7 @@ def run(
                 reserved.append(reserve(pixels))
 
     with ThreadPoolExecutor(cores() + 1, "midtone-files") as pool:
-        loading = pool.submit(load_fuser, how.method)
+        loading = pool.submit(load_fuser, how.method, how.device)
         pictures, shots = map(list, zip(*pool.map(lambda source: _read(source, admit), sources), strict=True))
     shots, middle = arrange(shots)
     frames = tuple(Path(shot.name) for shot in shots)
@@ -96,6 +97,7 @@ def fuse_files(
     method: Method = DEFAULT,
     align: bool = True,
     deghost: bool = True,
+    device: str = "auto",
     format: str | None = None,
     quality: int | None = None,
     strip: bool = False,
@@ -111,7 +113,7 @@ def fuse_files(
         Output.parse(destination, format, True),
         FileOptions(format, quality, strip, overwrite, max_megapixels),
     )
-    how = FuseOptions(method, align, deghost)
+    how = FuseOptions(method, align, deghost, device)
     if (result := run(paths, output, how, options)).status is Status.SKIPPED and result.destination:
         store.check_free(result.destination, overwrite)
     return result

@@ -9,7 +9,7 @@ import numpy as np
 from midtone.errors import SourceError
 from midtone.pixels import alignment, ghosts
 from midtone.pixels.alignment import STILL, Frame
-from midtone.pixels.blending import reduced, reduction
+from midtone.pixels.boxes import reduced, reduction
 from midtone.pixels.likeness import glimpse, grey_of, likeness
 from midtone.pixels.workers import in_parallel
 from midtone.tasks.fuse.bracket import outward
@@ -30,7 +30,7 @@ class Layer:
 
 def find_warps(layers: Sequence[Layer], middle: int) -> list[np.ndarray]:
     """Neighbours have the most in common, so each is tracked from the one before it."""
-    step = reduction(layers[0].pixels.shape, _TRACKED, least=1)
+    step = reduction(layers[0].pixels.shape, _TRACKED)
     frames = list(in_parallel(lambda layer: Frame(layer.pixels, grey_of(reduced(layer.pixels, step)), step), layers))
 
     def link(pair: tuple[int, int]) -> np.ndarray | None:
@@ -69,7 +69,7 @@ def register(layers: Sequence[Layer], middle: int, align: bool, deghost: bool) -
     """Change the layers, darkest first. Returns the names of those that were warped, and of those with movement."""
     large = min(layers[0].pixels.shape[:2]) >= _SMALLEST
     warps = find_warps(layers, middle) if align and large else [STILL] * len(layers)
-    deghost, step = deghost and large, reduction(layers[0].pixels.shape, _COMPARED, least=1)
+    deghost, step = deghost and large, reduction(layers[0].pixels.shape, _COMPARED)
     shaken, haunted = [layer.name for layer, warp in zip(layers, warps, strict=True) if warp is not STILL], []
     if not (shaken or deghost or any(layer.opacity is not None for layer in layers)):
         return [], []

@@ -90,7 +90,7 @@ def run(
                                 count_frame()
                                 advance(-done + (done := max(done, clip.share(item))))
                 notes = (*encoding.notes, *writer.notes)
-                if changed and model().margin is None:
+                if changed and not model().local:
                     notes += (f"{model().card.name} corrects each frame by itself, which may flicker: swift does not",)
             else:
                 source.seek(0)

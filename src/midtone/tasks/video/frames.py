@@ -13,25 +13,15 @@ from midtone import limits
 from midtone.errors import UsageError
 from midtone.media.in_memory import Held, unwrap
 from midtone.models.catalogue import DEFAULT, load_model
-from midtone.pixels import thumbnails, tiles
+from midtone.pixels import thumbnails
 from midtone.pixels.ranges import from_planes, full_scale
-from midtone.pixels.raster import Raster
 from midtone.pixels.temporal import TemporalFilter
-from midtone.tasks.correction import Correction
 from midtone.tasks.options import Adjustments
+from midtone.tasks.rendering import render
 from midtone.tasks.video.steadier import Steadier
 
 if TYPE_CHECKING:
     from midtone.models.interface import Model
-
-
-def _render(raster: Raster, source: Raster, correction: Correction, steadier: Steadier) -> None:
-    margin = steadier.model.margin and (steadier.model.margin if correction.noise else 0)
-
-    def work(tile: tiles.Tile) -> np.ndarray:
-        return correction.tile(source, tile, steadier.positions, raster.pixels.dtype)
-
-    tiles.edit_in_place(raster.colour, tiles.plan(raster.height, raster.width, margin), work, lambda share: None)
 
 
 def _fixed(frames: Iterable[Held], model: "Model", adjustments: Adjustments, seconds: float) -> Iterator[Held]:
@@ -51,7 +41,7 @@ def _fixed(frames: Iterable[Held], model: "Model", adjustments: Adjustments, sec
             if correction.noise and raster.opacity is None and white > 1:
                 calmer = np.stack(past(list(raster.colour.transpose(2, 0, 1)), correction.noise)) / np.float32(white)
                 source = replace(raster, pixels=from_planes(calmer, np.uint16))
-            _render(raster, source, correction, steadier)
+            render(raster, correction, lambda share: None, source)
         yield restore(raster.pixels)
 
 
@@ -63,6 +53,7 @@ def fix_frames(
     exposure: float = 0.0,
     denoise: float = 1.0,
     model: "str | os.PathLike[str] | Model" = DEFAULT,
+    device: str = "auto",
 ) -> Iterator[Held]:
     """Yield a well-exposed copy of each frame as soon as it arrives, with a look that holds still.
 
@@ -73,4 +64,4 @@ def fix_frames(
         raise UsageError(f"fps must be above 0, not {fps:g}")
     if isinstance(frames, str | os.PathLike | Image.Image):
         raise UsageError("fix_frames takes an iterable of frames; fix takes one picture, and fix_file a path")
-    return _fixed(frames, load_model(model), Adjustments(strength, exposure, denoise), 1 / fps)
+    return _fixed(frames, load_model(model, device), Adjustments(strength, exposure, denoise), 1 / fps)

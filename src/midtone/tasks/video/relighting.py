@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from midtone import limits
-from midtone.models.interface import Model, positions
-from midtone.pixels.blending import enlarged
+from midtone.models.interface import Model
+from midtone.pixels.boxes import enlarged
 from midtone.pixels.colour import SRGB
 from midtone.pixels.likeness import glimpse
 from midtone.pixels.ranges import Planes, quantise
@@ -60,17 +60,15 @@ class Relighter:
 
     def _changes(self, planes: Sequence[Planes], correction: Correction, rows: slice, denoise: float) -> Planes:
         """What to add to equally sized planes. Values beyond black and white keep their distance."""
-        height, width = planes[0].shape
         rgb = self.coding.rgb([plane[rows] for plane in planes])
         rgb.clip(0, 1, out=rgb)
-        places = (
-            self.steadier.positions(positions(rows, height), 0),
-            self.steadier.positions(positions(slice(None), width), 1),
-        )
-        after = correction.planes(rgb.copy(), self.coding.space, *places, denoise)
+        after = correction.planes(rgb.copy(), self.coding.space, (rows, slice(None)), planes[0].shape, denoise)
         if self.coding.space is not SRGB:
             after = after.clip(0, 1)
         return combined(self.coding.to_stored[: len(planes)], np.subtract(after, rgb, out=rgb))
+
+    def _is_whole(self, correction: Correction) -> bool:
+        return not self.model.local or (correction.look.accelerated and not self.interlaced)
 
     def _store(self, values: Planes, plane: np.ndarray) -> None:
         stored = quantise(values, plane.dtype)
@@ -79,9 +77,9 @@ class Relighter:
     def _at_full_size(self, sources: list[Planes], correction: Correction, planes: Sequence[np.ndarray]) -> None:
         height, width = shape = sources[0].shape
         full = [_resized(plane, shape) for plane in sources]
-        whole = self.model.margin is None or (height * width <= limits.VIDEO_DETAIL_PIXELS and not self.interlaced)
+        whole = self._is_whole(correction) or (height * width <= limits.VIDEO_DETAIL_PIXELS and not self.interlaced)
         work = partial(self._changes, full, correction, denoise=correction.adjustments.denoise if whole else 0)
-        cuts = [slice(0, height)] if whole else strips(height, width, 1 << 16)
+        cuts = [slice(0, height)] if whole else strips(height, width, 1 << 17)
         for source, change, plane in zip(
             sources, np.concatenate(list(in_parallel(work, cuts)), 1), planes, strict=True
         ):
@@ -103,15 +101,15 @@ class Relighter:
             """The odds times the gain, as a change: v (1 - v) (gain - 1) / (1 + v (gain - 1))."""
             full = np.float32((1 + 2 * _MARGIN) * coding.span)
             value = luma[rows] / full + np.float32((_MARGIN * coding.span - coding.black) / full)
-            push = value.clip(0, 1, out=value) * enlarged(gains, 2, rows, luma.shape[1])
+            push = value.clip(0, 1, out=value) * enlarged(gains, 2, (rows, slice(0, luma.shape[1])))
             self._store(luma[rows] + cv2.divide((1 - value) * push, 1 + push, scale=float(full)), planes[0][rows])
 
-        list(in_parallel(correct, strips(height, width, 1 << 16)))
-        list(in_parallel(follow, strips(len(luma), luma.shape[1], 1 << 16, multiple=2)))
+        list(in_parallel(correct, strips(height, width, 1 << 17)))
+        list(in_parallel(follow, strips(len(luma), luma.shape[1], 1 << 17, multiple=2)))
 
     def apply(self, planes: Sequence[np.ndarray], correction: Correction) -> None:
         """Correct the luma and any chroma planes in place."""
         sources, (height, width) = self.filter(planes, correction.noise), planes[0].shape
         halved = planes[-1].shape == (-(-height // 2), -(-width // 2)) and not self.interlaced
-        large = height * width > limits.VIDEO_DETAIL_PIXELS and self.model.margin is not None
+        large = height * width > limits.VIDEO_DETAIL_PIXELS and not self._is_whole(correction)
         (self._at_chroma_size if halved and large else self._at_full_size)(sources, correction, planes)

@@ -3,12 +3,13 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from midtone.models.interface import Model
 from midtone.pixels.borders import picture_window
-from midtone.pixels.ranges import Planes
+from midtone.pixels.ranges import Planes, Window
 from midtone.pixels.raster import Raster
 from midtone.pixels.survey import survey
 from midtone.tasks.correction import Correction, decide
@@ -18,6 +19,11 @@ from midtone.tasks.video.light import Light, share_of
 _CALM_PAUSE, _URGENT_PAUSE = 0.5, 0.15  # seconds between two of the model's opinions
 _CALM_LAG, _URGENT_LAG = 1.5, 0.22
 _OPINIONS = 13  # in steady light the look follows their median, so what is gone within three seconds moves nothing
+
+
+def _inside(window: Window, shape: tuple[int, ...], places: Planes, axis: int) -> Planes:
+    """Places in 0..1 of the frame, as places in the picture that lies inside any black bars."""
+    return (places * shape[axis] - window[axis].start) / (window[axis].stop - window[axis].start)
 
 
 class Steadier:
@@ -38,10 +44,7 @@ class Steadier:
         grey = fresh.grey and (self.light.cut or self._latest.grey)
         self._latest: Correction = replace(fresh, signal=1, grey=grey)
         if self.light.cut:
-            self._now, self._frame = (
-                opinion,
-                [(s.start / n, s.stop / n) for s, n in zip(window, reduced.pixels.shape, strict=False)],
-            )
+            self._now, self._place = opinion, partial(_inside, window, reduced.pixels.shape)
         self._opinions.extend([opinion] * (_OPINIONS if self.light.cut or self.light.urgency > 0.3 else 1))
         self._usual = np.median(self._opinions, axis=0)
 
@@ -62,9 +65,4 @@ class Steadier:
         look = self._latest.look.with_numbers(self._now[:-1])
         trim = -light.leverage * float(np.clip(light.flicker, -self.most_flicker, self.most_flicker))
         look = look.brightened(trim * (1 if self.always else look.noise))
-        return replace(self._latest, look=look, headroom=float(self._now[-1]))
-
-    def positions(self, places: Planes, axis: int) -> Planes:
-        """Places in 0..1 of the frame, as places in the picture that lies inside any black bars."""
-        start, stop = self._frame[axis]
-        return (places - start) / np.float32(stop - start)
+        return replace(self._latest, look=look, headroom=float(self._now[-1]), place=self._place)

@@ -1,0 +1,132 @@
+"""The GPU's code, held to the plain install's results. It runs on the CPU too, and on a GPU where there is one."""
+
+import numpy as np
+import pytest
+import torch
+from brackets import bracket
+from clips import frame, save_clip, watched
+from scenes import dark, gap, noisy, with_alpha
+
+import midtone
+from midtone import limits
+from midtone.errors import TooLargeError, UsageError
+from midtone.models import devices
+from midtone.models.accelerated import AcceleratedSwift
+from midtone.models.catalogue import BUNDLED
+from midtone.models.engine import Engine
+from midtone.models.fusers import WholeFuser
+from midtone.networks.curves import centres
+
+pytestmark = pytest.mark.parametrize("device", ["cpu", *["cuda:0"] * torch.cuda.is_available()])
+
+PHOTO = noisy(dark("chelsea"), 1)
+
+
+def lamplit():
+    photo = noisy(dark("chelsea", 1, -5), 1)
+    photo[20:60, 20:60] = 240
+    return photo
+
+
+def tensor(pixels, device):
+    return torch.tensor(pixels, device=device).permute(2, 0, 1)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"strength": 0.6, "exposure": 1, "denoise": 0.5}, {"exposure": -1, "denoise": 0}]
+)
+def test_a_tensor_is_fixed_like_an_array_and_stays_where_it_is(device, options):
+    source = tensor(PHOTO, device)
+    result = midtone.fix(source, **options)
+    assert (result.device, result.dtype, result.shape) == (source.device, source.dtype, source.shape)
+    assert gap(result.permute(1, 2, 0).cpu(), midtone.fix(PHOTO, **options)).mean() < 0.5
+
+
+def test_each_picture_of_a_batch_gets_its_own_look_in_any_layout(device):
+    batch = torch.stack([tensor(PHOTO, device), tensor(PHOTO * 2, device)]) / 255
+    results = midtone.fix(batch)
+    assert all(
+        torch.allclose(midtone.fix(each), result, atol=2e-3) for each, result in zip(batch, results, strict=True)
+    )
+    assert torch.allclose(midtone.fix(batch.permute(0, 2, 3, 1)), results.permute(0, 2, 3, 1), atol=2e-3)
+    assert (midtone.fix(batch[:, :1].half()).shape, midtone.fix(batch.half()).dtype) == (batch[:, :1].shape, torch.half)
+    assert midtone.fix(batch[0], model="fourllie").mean() > 1.5 * batch[0].mean()
+    with pytest.raises(UsageError, match="tensor must be"):
+        midtone.fix(batch[0, 0])
+
+
+@pytest.mark.parametrize("model", ["swift", "swift-bold"])
+def test_a_tensor_never_makes_a_trip_to_the_host(device, model):
+    called, image = set(), tensor(PHOTO, device)
+
+    class Spy(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, arguments=(), options=None):
+            called.add(function.__name__)
+            return function(*arguments, **options or {})
+
+    midtone.fix(image, exposure=0.5, model=model)
+    with Spy():
+        midtone.fix(image, exposure=0.5, model=model)
+    assert "conv2d" in called
+    assert not called & {"item", "numpy", "tolist", "cpu", "nonzero", "tensor", "__bool__", "__float__", "__int__"}
+
+
+def test_both_steps_compile_into_one_graph_each(device):
+    engine, image = Engine(midtone.load_module(), torch.device(device)), tensor(PHOTO, device)[None]
+    places, whole = [centres(side, side, image) for side in image.shape[2:]], {"backend": "eager", "fullgraph": True}
+    with torch.no_grad():
+        grids = engine.swift.tone(torch.nn.functional.adaptive_avg_pool2d(image / 255, 128))
+        assert torch.allclose(
+            torch.compile(engine.decide, **whole)(image, torch.ones((), device=device))[0], grids[0], atol=1e-4
+        )
+        compiled = torch.compile(engine.tile, **whole)(image, grids, *places, True, None)
+    assert gap(compiled.cpu(), midtone.fix(image).cpu()).max() <= 1
+
+
+@pytest.mark.parametrize("photo", [lamplit(), with_alpha(PHOTO), PHOTO.astype(np.uint16) * 257], ids=range(3))
+def test_an_array_rendered_in_pytorch_is_the_plain_installs(device, photo):
+    ours, theirs = (
+        midtone.fix(photo, model=AcceleratedSwift(BUNDLED / "swift", device)),
+        midtone.fix(photo, device="cpu"),
+    )
+    assert gap(ours, theirs).max() <= np.iinfo(photo.dtype).max / 255
+
+
+def test_clips_and_brackets_take_the_same_way(device, tmp_path):
+    source = save_clip(tmp_path / "a.mkv", [frame(size=(400, 200))] * 3, "ffv1")
+    models = AcceleratedSwift(BUNDLED / "swift", device), midtone.load_model(device="cpu")
+    assert (
+        gap(*(watched(midtone.fix_file(source, model=each, overwrite=True).destination) for each in models)).mean()
+        < 0.2
+    )
+    frames = bracket(step=2)
+    fused = midtone.fuse(frames, method=WholeFuser(BUNDLED / "swift-fusion", device))
+    assert gap(fused, midtone.fuse(frames, device="cpu")).max() <= 1
+
+
+def test_when_memory_runs_out_the_tiles_get_smaller(device, monkeypatch):
+    engine, image, room = Engine(midtone.load_module(), torch.device(device)), tensor(lamplit(), device)[None], 80_000
+    wanted = engine.fix(image, 1, 1)
+
+    def cramped(tile, *arguments):
+        if tile[0, 0].numel() > room:
+            raise torch.OutOfMemoryError
+        return engine.tile(tile, *arguments)
+
+    monkeypatch.setattr(engine, "_tile", cramped)
+    assert gap(engine.fix(image, 1, 1).cpu(), wanted.cpu()).max() <= 1
+    assert engine.room < limits.GPU_TILE_PIXELS
+    room = 10
+    with pytest.raises(TooLargeError, match="no room"):
+        engine.fix(image, 1, 1)
+
+
+def test_auto_takes_a_gpu_if_there_is_one_and_a_missing_one_is_an_error(device, monkeypatch, command):
+    monkeypatch.setattr(devices, "_gpus", lambda: 2)
+    chosen = [devices.choose_device(*asked) for asked in (["auto"], ["auto", False], ["cuda:1", False], ["cpu"])]
+    assert chosen == ["cuda:0", "cpu", "cuda:1", "cpu"]
+    monkeypatch.setattr(devices, "_gpus", lambda: 0)
+    assert command("fix", "a.jpg", "--device", "cuda")[::2] == (
+        2,
+        "midtone: there is no device cuda: PyTorch finds no CUDA GPU\n",
+    )
