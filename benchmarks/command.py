@@ -32,7 +32,7 @@ def rows(path: Path | None, peers: list[str], runs: int, folder: Path) -> Iterat
     yield from timed("dark, 0.3 MP", photo(path, *SIZES["0.3 MP"]), usual | others, runs)
     dark = photo(path, *SIZES["12 MP"])
     yield from timed("dark, 12 MP", dark, usual | {"midtone fix --denoise 0": [*fix, "--denoise", "0"]} | others, runs)
-    yield from timed("good, 12 MP", well_exposed(dark), usual, runs)
+    yield from timed("good, 12 MP", well_exposed(*SIZES["12 MP"]), usual, runs)
     yield from timed("dark, 108 MP", photo(path, *SIZES["108 MP"]), usual, 1)
     yield from compare(
         "", {"import numpy": [sys.executable, "-c", "import numpy"], "midtone --help": [*MIDTONE, "--help"]}, runs

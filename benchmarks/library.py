@@ -22,7 +22,7 @@ def eager(module: torch.nn.Module, pixels: np.ndarray) -> np.ndarray:
 
 
 def rows(path: Path | None, runs: int) -> Iterator[list[str]]:
-    module, whole, model = midtone.load_module("swift-bold"), photo(path, 4000, 3000), midtone.load_model(device="cpu")
+    module, whole, model = midtone.load_module("swift-lol"), photo(path, 4000, 3000), midtone.load_model(device="cpu")
     for width, height in SIZES:
         pixels = cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
         fix, stream = partial(midtone.fix, pixels, model=model), midtone.fix_frames(repeat(pixels), model=model)

@@ -38,22 +38,23 @@ def photo_arguments(description: str, runs: int) -> argparse.Namespace:
     return photo_parser(description, runs).parse_args()
 
 
+def _enlarged(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
+    grain = np.random.default_rng(0).integers(0, 4, (height, width, 1), np.uint8)
+    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_CUBIC).clip(max=252) + grain
+
+
 def photo(path: Path | None, width: int, height: int) -> np.ndarray:
     """RGB pixels of this size: the photo, tiled or cropped, or else the example enlarged and given some grain."""
     pixels = cv2.imread(os.fspath(path or EXAMPLE), cv2.IMREAD_COLOR_RGB)
     if path is None:
-        grain = np.random.default_rng(0).integers(0, 4, (height, width, 1), np.uint8)
-        return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_CUBIC) + grain
+        return _enlarged(pixels, width, height)
     repeats = (-(-height // pixels.shape[0]), -(-width // pixels.shape[1]), 1)
     return np.ascontiguousarray(np.tile(pixels, repeats)[:height, :width])
 
 
-def well_exposed(pixels: np.ndarray) -> np.ndarray:
-    """A dark photo, fixed until it needs no more."""
-    pixels = midtone.fix(pixels, exposure=0.5)
-    for _ in range(5):
-        pixels = midtone.fix(pixels, denoise=0)
-    return pixels
+def well_exposed(width: int, height: int) -> np.ndarray:
+    """The example, fixed and enlarged, with some grain."""
+    return _enlarged(midtone.fix(cv2.imread(os.fspath(EXAMPLE), cv2.IMREAD_COLOR_RGB), exposure=0.3), width, height)
 
 
 def time_calls(calls: dict[str, Callable[[], object]], runs: int) -> dict[str, float]:

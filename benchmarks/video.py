@@ -41,7 +41,7 @@ def save_clip(scene: np.ndarray, frames: int, grain: float, path: Path) -> None:
 def rows(path: Path | None, runs: int, folder: Path) -> Iterator[list[str]]:
     source, result = folder / "source.mp4", str(folder / "result.mp4")
     dark = cv2.resize(photo(path, 4000, 3000), (2120, 1080), interpolation=cv2.INTER_AREA)
-    good = well_exposed(dark)
+    good = well_exposed(2120, 1080)
     fix = [*MIDTONE, "fix", str(source), "-o", result, "--overwrite"]
     for label, scene, frames, grain in (
         ("dark, noisy", dark, 120, 2.5),

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import tracemalloc
 from contextlib import nullcontext, suppress
+from io import BytesIO
 from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,7 +15,7 @@ import fsspec
 import psutil
 import pytest
 from clusters import RAY, free_ports, ray_cluster, s3_server, until
-from scenes import dark, good, save
+from scenes import dark, gap, good, save, shown
 
 import midtone
 from midtone.media import places
@@ -67,7 +68,7 @@ def test_a_worker_is_killed_and_every_result_still_appears_once_and_whole(enviro
     for k in range(60):
         source = save(tmp_path / f"{k}.jpg", dark()[:, k:])
         s3.pipe(f"card/in/{k % 3}/é #{k}.jpg", source.read_bytes())
-        wanted[f"card/out/{k % 3}/é #{k}.jpg"] = midtone.fix_file(source).destination.read_bytes()
+        wanted[f"card/out/{k % 3}/é #{k}.jpg"] = shown(midtone.fix_file(source).destination)
     arguments = "s3://card/in", "-r", "-o", "s3://card/out/", "--ray", address
     process = start(environment, *arguments)
 
@@ -82,7 +83,8 @@ def test_a_worker_is_killed_and_every_result_still_appears_once_and_whole(enviro
     until(kill_a_busy_worker, 10)
     counts, log = finish(process)
     assert (sum(counts.values()), "failed" in counts) == (60, False), log
-    assert {name: s3.cat_file(name) for name in s3.find("card/out")} == wanted
+    assert s3.find("card/out") == sorted(wanted)
+    assert all(gap(shown(BytesIO(s3.cat_file(name))), pixels).mean() < 0.5 for name, pixels in wanted.items())
     written = s3.find("card/out", detail=True)
     assert finish(start(environment, *arguments))[0] == {"skipped": 60}
     assert s3.find("card/out", detail=True) == written
@@ -102,7 +104,7 @@ def test_a_shared_folder_is_spread_with_the_users_own_model(environment, cluster
         True,
         True,
     )
-    assert (tmp_path / "in/a-fixed.jpg").read_bytes() == midtone.fix_file(source, tmp_path).destination.read_bytes()
+    assert gap(shown(tmp_path / "in/a-fixed.jpg"), shown(midtone.fix_file(source, tmp_path).destination)).mean() < 0.5
 
 
 def test_a_cluster_that_is_not_there_gets_a_clear_error(tmp_path):

@@ -20,6 +20,11 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+# glibc returns freed memory to the system, and faults it in again for the next strip, until it has once seen a block
+# this large freed (mallopt(3), M_MMAP_THRESHOLD). The block is never touched.
+bytes(31 << 20)
+
+
 @cache
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(cores(), "midtone-pixels")

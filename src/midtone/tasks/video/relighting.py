@@ -1,7 +1,7 @@
 """Corrects the Y'CbCr planes of a clip's frames, one after the other.
 
 A frame of standard definition takes a photo's way. A larger one is corrected at the size of its chroma, a quarter of
-the work, and its luma follows the gain found there; its noise is left to the frames before it.
+the work, and its luma follows the gain found there; its noise is left to `TemporalFilter`.
 """
 
 from collections.abc import Sequence
@@ -86,9 +86,8 @@ class Relighter:
             self._store(source + _resized(change, source.shape), plane)
 
     def _at_chroma_size(self, sources: list[Planes], correction: Correction, planes: Sequence[np.ndarray]) -> None:
-        luma, coding, noise = sources[0], self.coding, correction.noise
-        (height, width), gains = sources[1].shape, np.empty_like(sources[1])
-        chroma = [cv2.addWeighted(plane, 1 - noise, cv2.blur(plane, (3, 3)), noise, 0) for plane in sources[1:]]
+        luma, *chroma = sources
+        (height, width), gains, coding = chroma[0].shape, np.empty_like(chroma[0]), self.coding
         small = [_resized(luma, (height, width)), *chroma]
 
         def correct(rows: slice) -> None:
@@ -109,7 +108,8 @@ class Relighter:
 
     def apply(self, planes: Sequence[np.ndarray], correction: Correction) -> None:
         """Correct the luma and any chroma planes in place."""
-        sources, (height, width) = self.filter(planes, correction.noise), planes[0].shape
+        height, width = planes[0].shape
         halved = planes[-1].shape == (-(-height // 2), -(-width // 2)) and not self.interlaced
         large = height * width > limits.VIDEO_DETAIL_PIXELS and not self._is_whole(correction)
+        sources = self.filter(planes, correction.noise, spatial=large and not self.interlaced)
         (self._at_chroma_size if halved and large else self._at_full_size)(sources, correction, planes)
