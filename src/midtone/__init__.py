@@ -12,10 +12,12 @@ if TYPE_CHECKING:
     from midtone.tasks.fix_file import fix_file
     from midtone.tasks.fuse.arrays import fuse
     from midtone.tasks.fuse.files import fuse_files
+    from midtone.tasks.transform import Transform
     from midtone.tasks.video.frames import fix_frames
 
 __all__ = [
     "MidtoneError",
+    "Transform",
     "evaluate",
     "fix",
     "fix_file",
@@ -28,6 +30,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Transform": "tasks.transform",
     "evaluate": "tasks.evaluate",
     "fix": "tasks.fix_array",
     "fix_file": "tasks.fix_file",

@@ -7,6 +7,8 @@ from midtone.errors import MissingExtraError
 _PACKAGES = {
     "torch": ("torch", "safetensors", "onnxscript", "accelerate"),
     "jxl": ("pillow_jxl",),
+    "downstream": ("pycocotools", "torchmetrics"),
+    "hub": ("transformers",),
     "ray": ("ray",),
     "remote": ("fsspec",),
 }

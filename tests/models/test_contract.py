@@ -1,8 +1,11 @@
 """What every bundled model promises through `fix`."""
 
+import pickle
+
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from scenes import dark, deep, gap, good, save, shown, with_alpha
 
 import midtone
@@ -15,6 +18,8 @@ pytestmark = pytest.mark.parametrize("model", CARDS)
 
 
 def test_a_dark_photo_comes_closer_to_the_good_one(model):
+    if model == "machine":
+        pytest.skip("it is not meant to be looked at")
     before = dark(step=3)
     assert gap(midtone.fix(before, model=model), good(step=3)).mean() < 0.6 * gap(before, good(step=3)).mean()
 
@@ -67,5 +72,20 @@ def test_the_card_is_complete(model):
     assert midtone.load_model(model).card == card
     assert card.settings == resolve(card.network, card.settings)
     assert card.summary
-    assert card.training.data
+    assert card.training.data or not list(midtone.load_module(model).parameters())
     assert (card.max_megapixels is None) == midtone.load_model(model).local
+
+
+def test_the_module_passes_gradients_to_the_picture(model):
+    image = torch.from_numpy(to_planes(dark(step=6)))[None].requires_grad_()
+    midtone.load_module(model)(image).mean().backward()
+    assert image.grad.isfinite().all()
+    assert image.grad.abs().sum() > 0
+
+
+def test_the_transform_fixes_a_samples_picture_and_passes_its_labels_on(model):
+    pixels, transform = dark(step=6), pickle.loads(pickle.dumps(midtone.Transform(model, strength=0.8)))
+    wanted, sample = midtone.fix(pixels, model=model, strength=0.8), transform({"image": [pixels], "label": [3]})
+    assert np.array_equal(sample["image"][0], wanted)
+    assert np.array_equal(transform(Image.fromarray(pixels), "cup")[0], wanted)
+    assert (sample["label"], transform((pixels, 1, 2))[1:]) == ([3], (1, 2))

@@ -27,7 +27,12 @@ def describe(parser: ArgumentParser) -> None:
     add(
         "--task",
         metavar="NAME",
-        help="fix; trust, for the faults that matter unattended; or fuse, for brackets; by default, what fits DATA",
+        help="fix, trust (the faults that matter unattended), fuse, detect or segment; by default, what fits DATA",
+    )
+    add("--detector", metavar="MODEL", help="a Hugging Face model, a YuNet .onnx file, or file.py:function")
+    add("--segmenter", metavar="MODEL", help="a Hugging Face model, or file.py:function")
+    add(
+        "--enlarge", type=float, default=1.0, metavar="X", help="what the detector or segmenter sees; tiny faces need 2"
     )
     add("--split", choices=("test", "train"), default="test", help="where DATA has both; default test")
     add("--against-input", action="store_true", help="for good photos: compare each result with its own input")

@@ -11,13 +11,13 @@ _SYSTEM_FOLDERS = (".", "@", "$", "__")  # such as @eaDir, $RECYCLE.BIN and __MA
 _NAMED = 10
 
 
-def _counting_order(path: Path) -> list[str | int]:
+def counting_order(path: Path) -> list[str | int]:
     return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]+)", path.name.lower()))]
 
 
 def _entries(folder: Path) -> list[Path]:
     try:
-        return sorted(sorted(folder.iterdir()), key=_counting_order)
+        return sorted(sorted(folder.iterdir()), key=counting_order)
     except OSError as error:
         raise SourceError(f"{folder}: {error.strerror}") from error
 

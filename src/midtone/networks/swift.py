@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from midtone.networks.blocks import Residual, Width, conv, double_size, pad_to_multiple, zeroed
 from midtone.networks.curves import centres, sample_grids
+from midtone.networks.even_tone import EvenTone, NoDetail
 from midtone.networks.free_tone import FreeTone
 from midtone.networks.tone import Grids, Tone
 from midtone.pixels.thumbnails import THUMBNAIL
@@ -21,7 +22,7 @@ _TONES: dict[str, type[Tone | FreeTone]] = {"steady": Tone, "free": FreeTone}
 
 
 class SwiftSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    tone: Literal["steady", "free"] = "steady"
+    tone: Literal["steady", "free", "even"] = "steady"
     tone_width: Width = 48
     mix: Literal[1, 3] = 1
     """The side of the kernel in `Detail`'s last residual block."""
@@ -66,7 +67,9 @@ class Detail(nn.Module):
 class Swift(nn.Module):
     def __init__(self, settings: SwiftSettings) -> None:
         super().__init__()
-        self.tone, self.detail = _TONES[settings.tone](settings.tone_width), Detail(settings)
+        even = settings.tone == "even"
+        self.tone = EvenTone() if even else _TONES[settings.tone](settings.tone_width)
+        self.detail = NoDetail() if even else Detail(settings)
 
     def render(self, tile: Tensor, grids: Grids, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
         """A tile at `rows` and `columns` of the picture that gave `grids`: after the curves, and after `Detail`."""

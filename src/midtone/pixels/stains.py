@@ -19,7 +19,7 @@ def find_stains(sample: Planes, relight: Callable[[Planes], Planes]) -> Planes:
     """A small grid (3, H, W) that, added to the relit picture, gives its shadows the hue of the shadows around them."""
     _, height, width = sample.shape
     size = min(-(-width // 2), _SIDE), min(-(-height // 2), _SIDE)
-    # The sample is at most four times as large, so two bilinear steps average it, in a third of the time of one by area.
+    # The sample is at most four times as large, so two bilinear steps average it, three times as fast as by area.
     small = np.stack([cv2.resize(cv2.resize(plane, (2 * size[0], 2 * size[1])), size) for plane in sample])
     grey = luma(small)
     colour, depth = small - grey, 1 / (1 + np.square(np.square(grey / _SHADOW)))

@@ -1,4 +1,4 @@
-"""Averages each pixel of a video with its own past, wherever nothing has moved, and else perhaps with its neighbours."""
+"""Averages each pixel of a video with its own past, where nothing has moved, and else perhaps with its neighbours."""
 
 from collections.abc import Sequence
 

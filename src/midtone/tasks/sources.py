@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -84,8 +83,3 @@ def without_results(sources: list[Source], tag: str) -> list[Source]:
     """`a-fixed.jpg` is a result if `a.*` is there too. Alone it may well be a photo of a fixed bike."""
     originals = {name_key(source.path.with_name(stem(source.path) + tag)) for source in sources if source.path.name}
     return [s for s in sources if not s.path.name or name_key(s.path.with_name(stem(s.path))) not in originals]
-
-
-def natural(path: Path) -> list[str | int]:
-    """Sorts `2.jpg` before `10.jpg`."""
-    return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"([0-9]+)", path.name.casefold()))]

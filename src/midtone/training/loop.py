@@ -39,6 +39,8 @@ class Observer:
 
 
 def objective_for(network: nn.Module, recipe: Recipe, half_precision: bool) -> Objective:
+    if not list(network.parameters()):
+        raise UsageError("this network has nothing to learn")
     if isinstance(network, SwiftFusion | FusingHDFformer) != bool(recipe.data.frames):
         raise UsageError("data.frames must be set for a network that fuses brackets, and for no other")
     if isinstance(network, SwiftFusion):

@@ -25,6 +25,7 @@ class Against(Enum):
     REFERENCE = "a reference for each picture; --against-input compares each photo with itself"
     BRACKET = "brackets"
     INPUT = "single photos"
+    LABELS = "labelled photos"
     NOTHING = ""
 
 
@@ -46,7 +47,7 @@ class Metric:
     name: str
     label: str
     against: Against
-    load: Callable[[MetricOptions, Announce], Formula]
+    load: Callable[[MetricOptions, Announce], Formula] = lambda *_: lambda result, other: None
     lower_is_better: bool = False
     decimals: int = 4
 

@@ -5,13 +5,14 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from midtone.datasets.check import check
 from midtone.datasets.contents import DataSet
 from midtone.datasets.layouts import Split, find
-from midtone.errors import MidtoneError, SourceError, UsageError
+from midtone.errors import MidtoneError, ModelError, SourceError, UsageError
 from midtone.media import store
 from midtone.metrics.downloads import Announce
 from midtone.models.catalogue import DEFAULT
@@ -19,9 +20,13 @@ from midtone.tasks.evaluate.cases import TASKS, Case, Task
 from midtone.tasks.evaluate.contenders import UNTOUCHED, Contender, ModelChoice, from_model, from_results, told_apart
 from midtone.tasks.evaluate.measures import Against, Metric, MetricOptions, choose_metrics, parse_metrics
 from midtone.tasks.evaluate.report import PAGE, Report
-from midtone.tasks.evaluate.scores import Evaluation, Scores
+from midtone.tasks.evaluate.scores import Evaluation, ImageScore, Scores
 from midtone.tasks.evaluate.scoring import Scorer
 from midtone.tasks.evaluate.tables import as_csv
+
+if TYPE_CHECKING:
+    from midtone.tasks.evaluate.downstream import Downstream
+    from midtone.tasks.evaluate.recognisers import Choice
 
 Location = str | os.PathLike[str]
 Progress = Callable[[int], AbstractContextManager[Callable[[float], None]]]
@@ -39,7 +44,7 @@ def _path(location: Location | None) -> Path | None:
 def _task(name: str | None, dataset: DataSet, asked: Sequence[Metric]) -> Task:
     fusing = any(metric.against is Against.BRACKET for metric in asked) or not (dataset.pairs or dataset.photos)
     if (name := name or ("fuse" if fusing else "fix")) not in TASKS:
-        raise UsageError(f"no task is called {name}; there are {', '.join(TASKS)}")
+        raise UsageError(f"no task is called {name}; there are {', '.join(TASKS)}, detect and segment")
     return TASKS[name]
 
 
@@ -59,20 +64,46 @@ def _contenders(
     return told_apart([UNTOUCHED, *found])[1:] + [UNTOUCHED] * baseline
 
 
-def _score_all(scorer: Scorer, cases: Sequence[Case], progress: Progress) -> tuple[list[Scores], dict[str, str]]:
+def _downstream(
+    task: str | None, data: Path, split: Split, detector: Any, segmenter: Any, enlarge: float, announce: Announce
+) -> "Downstream | None":
+    task = task or ("detect" if detector else "segment" if segmenter else None)
+    for name, option, choice in (("detect", "--detector", detector), ("segment", "--segmenter", segmenter)):
+        if (task == name) != (choice is not None):
+            raise UsageError(f"--task {name} and {option} go together")
+    if not 0.1 <= enlarge <= 8 or (enlarge != 1 and not (detector or segmenter)):
+        raise UsageError("--enlarge is from 0.1 to 8, and is for a detector or a segmenter")
+    if not (detector or segmenter):
+        return None
+    from midtone.tasks.evaluate.downstream import Detection, Segmentation
+
+    found = (Detection if detector else Segmentation)(data, split, detector or segmenter, enlarge, announce)
+    if not found.cases:
+        raise SourceError(f"{data}: it holds no labelled photos")
+    return found
+
+
+def _score_all(
+    score: Callable[[Case], list[ImageScore]],
+    contenders: Sequence[Contender],
+    cases: Sequence[Case],
+    progress: Progress,
+) -> tuple[list[Scores], dict[str, str]]:
     """A case that fails for one contender counts for none, so that the means stay comparable."""
     rows, failed = [], {}
     with progress(len(cases)) as advance:
         for case in cases:
             try:
-                rows.append(scorer.score(case))
+                rows.append(score(case))
+            except ModelError:
+                raise
             except MidtoneError as error:
                 failed[case.name] = str(error)
             advance(1)
     if not rows:
         raise SourceError(f"nothing could be scored; {cases[0].name}: {failed[cases[0].name]}")
     columns = zip(*rows, strict=True)
-    return [Scores(each.name, images) for each, images in zip(scorer.contenders, columns, strict=True)], failed
+    return [Scores(each.name, images) for each, images in zip(contenders, columns, strict=True)], failed
 
 
 def evaluate(
@@ -84,6 +115,9 @@ def evaluate(
     metrics: str | Sequence[str] = (),
     task: str | None = None,
     split: Split = "test",
+    detector: "Choice | None" = None,
+    segmenter: "Choice | None" = None,
+    enlarge: float = 1.0,
     against_input: bool = False,
     gt_mean: bool = False,
     niqe_parameters: Location | None = None,
@@ -104,11 +138,23 @@ def evaluate(
     if split not in ("train", "test"):
         raise UsageError(f"the split is train or test, not {split}")
     options = MetricOptions(gt_mean, _path(niqe_parameters), lpips_backbone, _path(lpips_weights), _path(lpips_linear))
-    asked, dataset = parse_metrics(metrics), find(Path(data), split)
-    chosen_task = _task(task, dataset, asked)
-    cases = _against_input(chosen_task.cases(dataset)) if against_input else chosen_task.cases(dataset)
-    chosen = choose_metrics(asked or parse_metrics(chosen_task.metrics), cases, options)
-    check(dataset)
+    asked = parse_metrics(metrics)
+    if downstream := _downstream(task, Path(data), split, detector, segmenter, enlarge, announce):
+        if asked or against_input or gt_mean:
+            raise UsageError("a detector or a segmenter has its own metrics, and needs no references")
+        layout, chosen_task, cases, chosen, baseline = (
+            downstream.layout,
+            TASKS["fix"],
+            downstream.cases,
+            downstream.metrics,
+            True,
+        )
+    else:
+        dataset = find(Path(data), split)
+        layout, chosen_task = dataset.layout, _task(task, dataset, asked)
+        cases = _against_input(chosen_task.cases(dataset)) if against_input else chosen_task.cases(dataset)
+        chosen = choose_metrics(asked or parse_metrics(chosen_task.metrics), cases, options)
+        check(dataset)
     contenders = _contenders(_several(model), _several(results), baseline, chosen_task, cases)
     with ExitStack() as outputs:  # opened first, so that a bad destination costs no run
         table = outputs.enter_context(store.commit(Path(csv), overwrite)) if csv else None
@@ -116,7 +162,10 @@ def evaluate(
             store.check_free(Path(report, PAGE), overwrite)
         page = Report(outputs.enter_context(store.commit_folder(Path(report), overwrite))) if report else None
         scorer = Scorer(contenders, [(each, each.load(options, announce)) for each in chosen], gt_mean, page)
-        evaluation = Evaluation(Path(data), dataset.layout, chosen, options, *_score_all(scorer, cases, progress))
+        score = partial(downstream.score, contenders=contenders, report=page) if downstream else scorer.score
+        scores, failed = _score_all(score, contenders, cases, progress)
+        scores = list(map(downstream.totalled, scores)) if downstream else scores
+        evaluation = Evaluation(Path(data), layout, chosen, options, scores, failed)
         if table:
             table.write(as_csv(evaluation))
         if page:

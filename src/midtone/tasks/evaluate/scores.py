@@ -38,15 +38,17 @@ class Scores:
 
     name: str
     images: Sequence[ImageScore]
+    overall: Mapping[str | None, Values] | None = None
+    """Scores that are no means of the pictures' own: by group, and under None for all."""
 
     @property
     def mean(self) -> Values:
-        return mean_of(image.values for image in self.images)
+        return self.overall[None] if self.overall else mean_of(image.values for image in self.images)
 
     @property
     def worst(self) -> Values:
         """Of the trials, in which one bad photo matters more than the mean."""
-        trials = [METRICS[name] for name in self.mean if METRICS[name].against is Against.INPUT]
+        trials = [METRICS[name] for name in self.mean if name in METRICS and METRICS[name].against is Against.INPUT]
         found = {
             each: [image.values[each.name] for image in self.images if each.name in image.values] for each in trials
         }
@@ -54,6 +56,8 @@ class Scores:
 
     @property
     def groups(self) -> dict[str, Values]:
+        if self.overall:
+            return {name: values for name, values in self.overall.items() if name}
         names = dict.fromkeys(image.group for image in self.images if image.group)
         return {name: mean_of(image.values for image in self.images if image.group == name) for name in names}
 

@@ -13,7 +13,7 @@ def summary(evaluation: Evaluation) -> list[list[str]]:
     rows = [["Model", "Pictures", *(metric.label for metric in evaluation.metrics)]]
     for scores in evaluation.scores:
         parts = {**scores.groups, **{f"expert {name.upper()}": values for name, values in scores.experts.items()}}
-        parts["average" if parts or scores.worst else "all"] = scores.mean
+        parts["average" if (parts or scores.worst) and not scores.overall else "all"] = scores.mean
         for part, values in (parts | ({"worst": scores.worst} if scores.worst else {})).items():
             rows.append([scores.name, part, *(metric.show(values.get(metric.name)) for metric in evaluation.metrics)])
     return rows

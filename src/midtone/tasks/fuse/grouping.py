@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from midtone import limits
+from midtone.datasets.listing import counting_order
 from midtone.media import store
 from midtone.media.catalogue import RAW, Format
 from midtone.media.files import format_of, glance
@@ -18,7 +19,6 @@ from midtone.pixels.likeness import SAME_SCENE, likeness, stops_apart
 from midtone.pixels.ranges import Planes
 from midtone.pixels.thumbnails import glimpse_of
 from midtone.tasks.fuse.bracket import by_exposure
-from midtone.tasks.sources import natural
 
 _PAUSE = 60.0  # seconds between two frames of a bracket, at most, besides their exposure times
 _DISTINCT, _RANGE = 0.22, 0.5  # stops between any two frames, and between the outer ones: a bracket by thirds passes
@@ -48,7 +48,7 @@ def in_order(photos: Sequence[Photo]) -> tuple[list[Photo], Photo]:
 
 
 def _sequence(photo: Photo) -> tuple[float, list[str | int]]:
-    return photo.capture.time or 0, natural(photo.path)
+    return photo.capture.time or 0, counting_order(photo.path)
 
 
 def _pause(earlier: Photo, later: Photo) -> float:

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from midtone import limits
+from midtone.datasets.listing import counting_order
 from midtone.errors import MidtoneError
 from midtone.media import store
 from midtone.media.files import glance
@@ -20,7 +21,6 @@ from midtone.pixels.workers import cores
 from midtone.tasks.correction import Advance
 from midtone.tasks.options import Adjustments, FileOptions
 from midtone.tasks.results import Job
-from midtone.tasks.sources import natural
 from midtone.tasks.video.steadier import Steadier
 
 _SECONDS = 1 / 24  # between two photos, as a timelapse is played
@@ -39,7 +39,7 @@ def steady_looks(
 ) -> dict[Path, Look]:
     """Each folder is a shot: in order of capture if every photo has a time, and else of name."""
     shots, looks = defaultdict(list), {}
-    for job in sorted(jobs, key=lambda job: natural(job.source)):
+    for job in sorted(jobs, key=lambda job: counting_order(job.source)):
         shots[job.source.parent].append(job)
 
     def reduced(job: Job) -> tuple[float | None, Raster] | None:
