@@ -25,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> list[float]:
         return {"image_id": 0, "annotations": boxes}
 
     def prepare(photos: list[BoxedPhoto]) -> BatchFeature:
-        pictures = [correct(read_rgb(photo.path)) for photo in photos]
+        pictures = [correct(read_rgb(photo.path, as_stored=True)) for photo in photos]
         return processor(pictures, annotations=list(map(labels, photos)), return_tensors="pt")
 
     losses = finetune(network, data.photos, prepare, given)

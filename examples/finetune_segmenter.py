@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> list[float]:
     )
 
     def prepare(photos: list[SegmentedPhoto]) -> BatchFeature:
-        pictures = [correct(read_rgb(photo.path)) for photo in photos]
+        pictures = [correct(read_rgb(photo.path, as_stored=True)) for photo in photos]
         return processor(pictures, segmentation_maps=[photo.read_labels() for photo in photos], return_tensors="pt")
 
     losses = finetune(network, photos, prepare, given)

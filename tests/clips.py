@@ -31,7 +31,9 @@ def save_clip(path, frames=None, codec="libx264", pixel_format="yuv420p", times=
         for tag, value in tags.items():
             setattr(stream.codec_context, tag, value)
         for time, pixels in zip(times or range(len(frames)), frames, strict=True):
-            picture = av.VideoFrame.from_ndarray(pixels, "rgb24" if pixels.dtype == np.uint8 else "rgb48le")
+            picture = av.VideoFrame.from_ndarray(
+                pixels, "rgb48le" if pixels.itemsize > 1 else "rgba" if pixels.shape[2] > 3 else "rgb24"
+            )
             matrix = {1: "ITU709", 9: "BT2020"}.get(tags.get("colorspace"))
             picture = picture.reformat(
                 format=pixel_format, dst_colorspace=matrix, dst_color_range=tags.get("color_range")

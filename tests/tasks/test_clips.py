@@ -9,12 +9,14 @@ import av
 import numpy as np
 import pytest
 from clips import assert_same_clip, ffmpeg, frame, levels, needs_ffmpeg, save_clip, survey, watched
-from scenes import DATA, gap, needs_data, save
+from scenes import DATA, gap, needs_data, save, with_alpha
 
 import midtone
 from midtone.cli.terminal import FrameRate
 from midtone.errors import DestinationError, SourceError, UsageError
+from midtone.media.catalogue import WEBM
 from midtone.media.profiles import ColourTags
+from midtone.media.video.reader import open_clip
 from midtone.pixels import transfer
 from midtone.pixels.colour import mix
 
@@ -36,6 +38,7 @@ KINDS = {
     "camera.avi": {"codec": "mjpeg", "pixel_format": "yuvj422p", "color_range": 2},
     "grey.mkv": {"codec": "ffv1", "pixel_format": "gray", "color_range": 2},
     "edit.mov": {"codec": "prores_ks", "pixel_format": "yuv422p10le", "options": {"profile": "3"}},
+    "tiny.mkv": {"frames": [frame(size=(2, 2))] * 3, "codec": "ffv1"},
     "one: frame %d.mp4": {"frames": [frame()]},
 }
 
@@ -91,6 +94,23 @@ def test_a_trimmed_clip_keeps_its_edit(tmp_path):
     ffmpeg("-ss", 0.21, "-i", tmp_path / "b.mp4", "-c", "copy", source := tmp_path / "c.mp4")
     assert len(watched(source)) < 25
     assert_same_clip(source, midtone.fix_file(source).destination)
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("name", ["cut.mp4", "cut.mkv"])
+def test_a_clip_that_was_cut_from_open_groups_is_not_taken_for_a_damaged_one(tmp_path, name):
+    frames = [np.roll(frame(grain=1, seed=k), k, 1) for k in range(50)]
+    whole = save_clip(tmp_path / "a.mkv", frames, options={"x264-params": "open-gop=1:keyint=15:b-adapt=0:bframes=3"})
+    ffmpeg("-ss", 0.9, "-i", whole, "-c", "copy", source := tmp_path / name)
+    assert_same_clip(source, midtone.fix_file(source).destination)
+
+
+def test_transparency_is_kept(tmp_path):
+    source = save_clip(tmp_path / "a.webm", [with_alpha(frame())] * 3, "libvpx-vp9", "yuva420p")
+    with midtone.fix_file(source).destination.open("rb") as file, open_clip(file, WEBM) as clip:
+        pixels = clip.first.to_ndarray(format="rgba")
+    assert gap(pixels[..., 3], with_alpha(frame())[..., 3]).mean() < 2
+    assert pixels[..., :3].mean() > 2 * frame().mean()
 
 
 @pytest.mark.parametrize("curve", [18, 16])

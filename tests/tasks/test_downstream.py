@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import imagecodecs
 import labelled
 import numpy as np
 import pytest
@@ -55,6 +56,13 @@ def test_the_command_takes_a_function_and_writes_every_output(command, tmp_path)
     status, out, _ = command("evaluate", "coco/annotations/instances_val2017.json", *options, "--json")
     assert (status, json.loads(out)["models"]["input"]["mean"]) == (0, {"ap50": 0, "ap": 0})
     assert (len(Path("a.csv").read_text().splitlines()), len(list(Path("report").glob("*.jpg")))) == (9, 8)
+
+
+def test_a_detector_sees_the_stored_values_whatever_the_profile(tmp_path):
+    seen, photo = [], labelled.street(0)[0]
+    save(save_faces(tmp_path, 1) / "images/0.png", photo, icc_profile=imagecodecs.cms_profile("adobergb"))
+    midtone.evaluate(tmp_path, "machine", detector=lambda pixels: seen.append(pixels) or [])
+    assert np.array_equal(seen, [midtone.fix(photo, model="machine"), photo])
 
 
 def test_labels_saved_on_windows_give_the_same_scores(tmp_path):

@@ -135,7 +135,7 @@ class SwiftLook(Look):
         """`planes` may be overwritten."""
         if planes[0].size <= _STRIP:
             return self.model.curves(planes, self.curves, self.colour, self.knees, rows, columns)[0]
-        for strip in strips(*planes.shape[1:], _STRIP // 2):
+        for strip in strips(len(rows), len(columns), _STRIP // 2):
             [planes[:, strip]] = self.model.curves(
                 planes[:, strip], self.curves, self.colour, self.knees, rows[strip], columns
             )

@@ -139,7 +139,10 @@ def _is_plausible(warp: np.ndarray, height: int, width: int) -> bool:
 def _could_be_still(first: Planes, second: Planes) -> bool:
     """Across a wide gap in exposure the finest texture is noise, or there is none in common that could show twice."""
     first, second = (cv2.GaussianBlur(each, (0, 0), 1.2) for each in (first, second))
-    return min(np.mean(np.abs(each) > 0.3) for each in (first, second)) < 0.2 or agreement(first, second) >= _ALIGNED
+    return (
+        min(float(np.mean(np.abs(each) > 0.3)) for each in (first, second)) < 0.2
+        or agreement(first, second) >= _ALIGNED
+    )
 
 
 def find_warp(first: Frame, second: Frame) -> np.ndarray | None:

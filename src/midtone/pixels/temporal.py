@@ -64,7 +64,11 @@ class TemporalFilter:
     def __call__(self, planes: Sequence[np.ndarray], amount: float, spatial: bool = False) -> list[Planes]:
         """The planes, the largest first, with `amount` of the filter. They are valid until the next call."""
         frames = [plane.astype(np.float32) for plane in planes]
-        if not amount or [each.shape for each in frames] != [each.shape for each in self.past]:
+        if (
+            not amount
+            or min(frames[-1].shape) < _BLOCK
+            or [each.shape for each in frames] != [each.shape for each in self.past]
+        ):
             self.past = frames
             return frames
         height, width = frames[0].shape

@@ -2,15 +2,14 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from midtone import limits
 from midtone.errors import DestinationExistsError, cause
 from midtone.models.catalogue import find_card, load_model
 from midtone.pixels.workers import cores, once
+from midtone.tasks.budget import PixelBudget
 from midtone.tasks.correction import Advance
 from midtone.tasks.fix_file import run
 from midtone.tasks.options import Adjustments, FileOptions
@@ -22,23 +21,6 @@ if TYPE_CHECKING:
 
 class _Stopped(BaseException):
     """Unwinds a job, past every handler of ordinary errors, when the batch ends early."""
-
-
-class PixelBudget:
-    def __init__(self) -> None:
-        self._held, self._changed = 0, threading.Condition()
-
-    @contextmanager
-    def hold(self, pixels: int) -> Iterator[None]:
-        with self._changed:
-            self._changed.wait_for(lambda: not self._held or self._held + pixels <= limits.BATCH_PIXELS)
-            self._held += pixels
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._held -= pixels
-                self._changed.notify_all()
 
 
 def run_batch(
@@ -70,11 +52,11 @@ def run_batch(
             advance(share)
 
         def reserve(pixels: int) -> None:
-            held.enter_context(budget.hold(pixels))
+            take(pixels)
             step(0)
             decoding.set()
 
-        with ExitStack() as held:
+        with budget.share() as take:
             result = _settle(job, lambda: run(job, card, loaded, adjustments, options, reserve, step, count_frame))
         decoding.set()
         loaded()  # a model that does not load ends the batch, and is no file's fault

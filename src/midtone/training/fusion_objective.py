@@ -48,17 +48,15 @@ def structure_losses(fused: Tensor, frames: Tensor, window: Tensor, scales: int)
 
 def halos(fused: Tensor, frames: Tensor) -> Tensor:
     """Slopes of brightness that no frame has, such as a glow in the sky along a roof. The faintest are free."""
-    greys, total = (
-        luma(torch.cat([fused[:, None], frames], 1).flatten(0, 1)).unflatten(0, (len(fused), -1))[:, :, 0],
-        0.0,
-    )
+    greys = luma(torch.cat([fused[:, None], frames], 1).flatten(0, 1)).unflatten(0, (len(fused), -1))[:, :, 0]
+    total = fused.new_zeros(())
     for _ in range(4):
         greys = F.avg_pool2d(greys, 2)
         for slopes in (greys.diff(dim=2), greys.diff(dim=3)):
             ours, theirs = slopes[:, 0], slopes[:, 1:]
             excess = (ours - ours.clamp(theirs.amin(1).clamp(max=0), theirs.amax(1).clamp(min=0))).abs()
             total = total + (F.relu(excess - 0.002) / (theirs.abs().amax(1) + 0.01)).mean() / 8
-    return torch.as_tensor(total)
+    return total
 
 
 def _chroma(image: Tensor) -> Tensor:

@@ -68,8 +68,8 @@ def create_app(access: Access, most_bytes: int, depth: int, device: str) -> Fast
     app.state.most_bytes = most_bytes
     for kind in (MidtoneError, OSError, MemoryError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _failed)
-    for kind in (RequestValidationError, ValidationError):
-        app.add_exception_handler(kind, _invalid)
+    app.add_exception_handler(RequestValidationError, _invalid)
+    app.add_exception_handler(ValidationError, _invalid)
     app.include_router(api.router)
     app.include_router(page.router)
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,7 +16,7 @@ from midtone.media.files import format_of
 from midtone.models.catalogue import find_card, load_model
 from midtone.pixels.workers import cores
 from midtone.tasks import fix_file
-from midtone.tasks.batch import PixelBudget
+from midtone.tasks.budget import PixelBudget
 from midtone.tasks.correction import Advance
 from midtone.tasks.fuse import files as fuse_files
 from midtone.tasks.naming import SUFFIX, Output
@@ -54,8 +53,7 @@ class Service:
             self.jobs.check()
             advance(share)
 
-        with ExitStack() as held:
-            reserve = self._reserver(held, 1)
+        with self._budget.share() as reserve:
             return fix_file.run(
                 job, find_card(model), lambda: load_model(model, self.device), adjustments, options, reserve, step
             )
@@ -64,16 +62,8 @@ class Service:
         self, frames: Sequence[Path], folder: Path, how: fuse_files.FuseOptions, options: FileOptions
     ) -> FuseResult:
         output = Output.parse(f"{folder}/", options.format, one_source=True)
-        with ExitStack() as held:
-            return fuse_files.run(
-                frames, output, replace(how, device=self.device), options, self._reserver(held, len(frames))
-            )
-
-    def _reserver(self, held: ExitStack, frames: int) -> Callable[[int], None]:
-        def reserve(pixels: int) -> None:
-            held.enter_context(self._budget.hold(frames * pixels))
-
-        return reserve
+        with self._budget.share() as reserve:
+            return fuse_files.run(frames, output, replace(how, device=self.device), options, reserve)
 
     def download(self, result: Result, then: Callable[[], None] | None = None) -> FileResponse:
         assert result.destination

@@ -81,6 +81,8 @@ def _pixel_format(frame: av.VideoFrame, encoder: str, notes: list[str]) -> str:
         if frame.color_trc in (16, 18):
             raise DestinationError(f"its HDR needs {depth(own)} bits, which this codec does not hold")
         notes.append(f"this codec holds {depth(best)} bits: the depth was reduced")
+    if any(part.is_alpha for part in own.components) and not best.name.startswith("yuva"):
+        notes.append("this codec holds no transparency: dropped")
     if odd and chroma(best) > chroma(own) > 0:
         notes.append("this codec holds an odd size only with full chroma, which some players cannot show")
     return best.name

@@ -10,6 +10,8 @@ from midtone.pixels.colour import SRGB
 FULL_RANGE, LIMITED_RANGE, UNSPECIFIED = 2, 1, 2
 """FFmpeg's codes for the range, and H.273's for an unknown matrix."""
 
+COLOUR_TAGS = ("color_range", "colorspace", "color_primaries", "color_trc")
+
 _SHARES = {1: yuv.BT709, 5: yuv.BT601, 6: yuv.BT601, 7: (0.212, 0.087), 9: yuv.BT2020, 10: yuv.BT2020}
 
 

@@ -9,13 +9,14 @@ from typing import BinaryIO
 
 import av
 from av import Packet, VideoFrame
+from av.codec.context import ThreadType
 from av.container import InputContainer
 from av.stream import Disposition
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 
 from midtone.errors import SourceError
 from midtone.media.catalogue import Format
-from midtone.media.video.frames import FULL_RANGE, LIMITED_RANGE, is_full_range
+from midtone.media.video.frames import COLOUR_TAGS, FULL_RANGE, LIMITED_RANGE, is_full_range
 
 _DEMUXERS = {"MKV": "matroska", "WebM": "matroska", "AVI": "avi"}
 _MISSING_SECONDS = 0.5  # by which the tracks may end before the time that the header gives
@@ -39,8 +40,13 @@ class Clip:
         self.video = next((each for each in videos if each.disposition & Disposition.default), videos[0])
         if self.video.codec_context is None:
             raise SourceError("its video is in a codec that midtone does not know")
-        self.video.thread_type = "AUTO"
-        self.video.codec_context.options = {"err_detect": "explode"}  # or damage would be painted over in silence
+        self.tags = {tag: getattr(self.video.codec_context, tag) for tag in COLOUR_TAGS}
+        """As the container has them, before any frame says otherwise."""
+        self._decoder = self.video.codec_context
+        if {key.lower(): value for key, value in self.video.metadata.items()}.get("alpha_mode") == "1":
+            library = {"vp8": "libvpx", "vp9": "libvpx-vp9"}.get(self._decoder.name)  # FFmpeg's own drop the alpha
+            self._decoder = av.CodecContext.create(library, "r") if library else self._decoder  # type: ignore[assignment]
+        self._decoder.thread_type = ThreadType.AUTO
         self.rate: Fraction = self.video.guessed_rate or self.video.average_rate or Fraction(30)
         self._items, self._start = self._demux(), list[VideoFrame | Packet]()
         for item in self._items:
@@ -66,7 +72,7 @@ class Clip:
         return time if last is None else max(time, last + 1)
 
     def _demux(self) -> Iterator[VideoFrame | Packet]:
-        last, end, packets, slots = None, 0.0, 0, deque[int]()
+        last, end, packets, whole, slots = None, 0.0, 0, False, deque[int]()
         with _decoding(self.format):
             for packet in self.container.demux():
                 if packet.is_corrupt:
@@ -80,7 +86,11 @@ class Clip:
                 if self.format.name == "AVI" and packet.size and packet.dts is not None:
                     packet.pts = packet.dts
                     slots.append(packet.dts)
-                for frame in self.video.decode(packet) if packet.size or time is None else ():
+                for frame in self._decoder.decode(packet) if packet.size or time is None else ():
+                    # A clip that was cut from another may start with frames that lean on what is gone.
+                    if frame.is_corrupt and whole:
+                        raise EOFError("a frame cannot be decoded")
+                    whole = whole or (frame.key_frame and not frame.is_corrupt)
                     frame.pts = last = self._timed(frame, last, slots)
                     yield frame
             self._check_whole(end, packets)
@@ -94,7 +104,7 @@ class Clip:
         length = (self.container.duration or 0) / av.time_base
         if self.format.name == "AVI":
             length = float(self.video.frames * self.video.time_base)  # type: ignore[operator]
-        if end < length - max(_MISSING_SECONDS, 2 / self.rate):
+        if end < length - max(_MISSING_SECONDS, float(2 / self.rate)):
             raise EOFError(f"it ends after {end:.1f} of {length:.1f} seconds")
 
     def read(self, pixel_format: str) -> Generator[VideoFrame | Packet, None, None]:
@@ -106,7 +116,7 @@ class Clip:
                 span = FULL_RANGE if is_full_range(item) and not rgb else LIMITED_RANGE
                 span = FULL_RANGE if pixel_format.startswith("yuvj") else span
                 item = reformatter.reformat(
-                    item, *size, pixel_format, None, "ITU709" if rgb else None, dst_color_range=span
+                    item, *size, pixel_format, None, Colorspace.ITU709 if rgb else None, dst_color_range=span
                 )
             yield item
 

@@ -15,6 +15,7 @@ from av.video.frame import PictureType
 from midtone.errors import DestinationError
 from midtone.media.catalogue import Format
 from midtone.media.video.codecs import Encoding
+from midtone.media.video.frames import UNSPECIFIED
 from midtone.media.video.reader import Clip
 
 _MUXERS = {"MP4": "mp4", "MOV": "mov", "MKV": "matroska", "WebM": "webm", "AVI": "avi"}
@@ -61,7 +62,7 @@ class Writer:
         context.pix_fmt, context.thread_type, context.field_order = (
             encoding.pixel_format,
             "AUTO",
-            clip.video.field_order,
+            clip.video.codec_context.field_order,
         )
         if encoding.encoder.startswith("libvpx") or encoding.encoder == "mpeg4":
             context.gop_size = round(4 * clip.rate)
@@ -113,8 +114,11 @@ class Writer:
                 self.output.mux(item)
             return
         if (waiting := self._waiting) is not None:  # the header needs the first frame's colour tags
-            for tag in ("color_range", "colorspace", "color_primaries", "color_trc"):
-                setattr(self.video.codec_context, tag, getattr(item, tag))
+            for tag, stated in self.clip.tags.items():
+                same_form = item.format.name == self.clip.first.format.name and tag != "color_range"
+                setattr(
+                    self.video.codec_context, tag, stated if same_form and stated != UNSPECIFIED else getattr(item, tag)
+                )
             self._waiting = None
             self.output.start_encoding()
             for packet in waiting:

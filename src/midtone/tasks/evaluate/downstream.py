@@ -54,7 +54,7 @@ class Downstream(ABC):
         return cv2.resize(pixels, None, fx=self.enlarge, fy=self.enlarge)
 
     def score(self, case: Case, contenders: Sequence[Contender], report: Report | None) -> list[ImageScore]:
-        source = read_rgb(case.sources[0])
+        source = read_rgb(case.sources[0], as_stored=True)
         results = [each.answer(case, [source]) for each in contenders]
         judged = [self._judge(case, each.name, result) for each, result in zip(contenders, results, strict=True)]
         if report:

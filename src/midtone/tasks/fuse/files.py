@@ -55,16 +55,17 @@ def run(
     options: FileOptions,
     reserve: Admit = lambda pixels: None,
 ) -> FuseResult:
-    """`reserve` is told the size of a frame, once."""
+    """`reserve` is told the pixels of all the frames, once."""
     check_frames(sources)
-    first, reserved = threading.Lock(), list[None]()
+    first, reserved = threading.Lock(), threading.Event()
 
     def admit(pixels: int) -> None:
         options.admit(pixels)
         admit_bracket(pixels, len(sources), loading.result())
         with first:
-            if not reserved:
-                reserved.append(reserve(pixels))
+            if not reserved.is_set():
+                reserve(pixels * len(sources))
+                reserved.set()
 
     with ThreadPoolExecutor(cores() + 1, "midtone-files") as pool:
         loading = pool.submit(load_fuser, how.method, how.device)

@@ -2,6 +2,7 @@
 
 import atexit
 import hashlib
+import logging
 import os
 import shutil
 import socket
@@ -80,7 +81,7 @@ def _connect(address: str) -> None:
             if not (where.hostname and where.port):
                 raise UsageError(f"--ray takes auto, HOST:PORT or ray://HOST:PORT, not {address}")
             socket.create_connection((where.hostname, where.port), timeout=10).close()
-        ray.init(address, logging_level="error", log_to_driver=False)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except UsageError:
         raise
     except (OSError, ValueError, RuntimeError) as error:

@@ -15,10 +15,13 @@ from midtone.media.files import format_of
 from midtone.media.store import is_remote
 from midtone.models.interface import Model
 from midtone.tasks import fix_file
+from midtone.tasks.budget import PixelBudget
 from midtone.tasks.naming import SUFFIX, Output, stem
 from midtone.tasks.options import Adjustments, FileOptions
 from midtone.tasks.results import Job, Outcome, Status
 from midtone.tasks.sources import is_clutter
+
+_budget = PixelBudget()
 
 
 @dataclass(frozen=True)
@@ -134,9 +137,9 @@ def _fix(errand: Errand, model: Model, adjustments: Adjustments, options: FileOp
         try:
             if done:
                 raise DestinationExistsError(destination)
-            with places.delivered(destination, options.overwrite) as draft:
+            with places.delivered(destination, options.overwrite) as draft, _budget.share() as reserve:
                 result = fix_file.run(
-                    Job(source, format, draft, target), model.card, lambda: model, adjustments, options
+                    Job(source, format, draft, target), model.card, lambda: model, adjustments, options, reserve
                 )
         except DestinationExistsError:
             return Outcome(errand.source, destination, Status.SKIPPED)

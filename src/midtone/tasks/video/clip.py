@@ -1,8 +1,9 @@
 """Fixes one clip. Decoding, correcting and encoding each run on their own thread."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
+from functools import partial
 from typing import TYPE_CHECKING
 
 from av import Packet, VideoFrame
@@ -13,7 +14,7 @@ from midtone.media.picture import Admit
 from midtone.media.video import codecs
 from midtone.media.video.frames import coding_of, planes_of
 from midtone.media.video.reader import Clip, open_clip
-from midtone.media.video.writer import write_clip
+from midtone.media.video.writer import Writer, write_clip
 from midtone.pixels.workers import ahead
 from midtone.tasks.correction import Advance, Correction
 from midtone.tasks.options import Adjustments, FileOptions
@@ -23,18 +24,19 @@ from midtone.tasks.video.relighting import Relighter
 if TYPE_CHECKING:
     from midtone.models.interface import Model
 
-Step = tuple[VideoFrame | Packet, Callable[[], None] | None]
-"""A frame or another track's packet, and what corrects the frame if it needs that."""
+Item = VideoFrame | Packet
 
 
-def _steps(clip: Clip, pixel_format: str, model: "Model", adjustments: Adjustments) -> Iterator[Step]:
+def _apply(relighter: Relighter, frame: VideoFrame, correction: Correction) -> None:
+    frame.make_writable()  # the decoder still predicts from it
+    relighter.apply(planes_of(frame), correction)
+
+
+def _steps(
+    clip: Clip, pixel_format: str, model: "Model", adjustments: Adjustments
+) -> Generator[tuple[Item, Callable[[], None] | None], None, None]:
+    """Each frame or other track's packet, with what corrects it if it needs that."""
     relighter, last = None, 0.0
-
-    def apply(frame: VideoFrame, correction: Correction) -> None:
-        assert relighter
-        frame.make_writable()  # the decoder still predicts from it
-        relighter.apply(planes_of(frame), correction)
-
     with closing(ahead(clip.read(pixel_format), limits.FRAMES_AHEAD)) as items:
         for item in items:
             if isinstance(item, Packet):
@@ -42,15 +44,37 @@ def _steps(clip: Clip, pixel_format: str, model: "Model", adjustments: Adjustmen
                 continue
             relighter = relighter or Relighter(model, adjustments, coding_of(item), item.interlaced_frame)
             correction, last = relighter.decide(planes_of(item), item.time - last), item.time
-            yield item, None if correction.is_idle else lambda item=item, correction=correction: apply(item, correction)  # type: ignore[misc]
+            yield item, None if correction.is_idle else partial(_apply, relighter, item, correction)
 
 
-def _corrected(steps: Iterator[Step]) -> Iterator[VideoFrame | Packet]:
-    with closing(steps):  # type: ignore[type-var]
+def _corrected(clip: Clip, pixel_format: str, model: "Model", adjustments: Adjustments) -> Generator[Item, None, None]:
+    with closing(_steps(clip, pixel_format, model, adjustments)) as steps:
         for item, correct in steps:
             if correct:
                 correct()
             yield item
+
+
+def _needs_fixing(clip: Clip, pixel_format: str, model: "Model", adjustments: Adjustments, advance: Advance) -> bool:
+    with closing(_steps(clip, pixel_format, model, adjustments)) as steps:
+        for _, correct in steps:
+            if correct:
+                return True
+            advance(0)
+    return False
+
+
+def _copy(
+    items: Generator[Item, None, None], clip: Clip, writer: Writer, advance: Advance, count_frame: Callable[[], None]
+) -> None:
+    done = 0.0
+    with closing(ahead(items, limits.FRAMES_AHEAD)) as results:
+        for item in results:
+            writer.write(item)
+            if isinstance(item, VideoFrame):
+                count_frame()
+                advance(step := max(clip.share(item) - done, 0))
+                done += step
 
 
 def run(
@@ -68,12 +92,8 @@ def run(
             options.admit(pixels := clip.first.width * clip.first.height)
             model().card.admit(pixels)
             reserve(pixels * limits.VIDEO_FRAMES_HELD)
-            encoding, changed = codecs.choose(clip, job.target, options.codec, options.quality), False
-            with closing(_steps(clip, encoding.pixel_format, model(), adjustments)) as steps:
-                for _, correct in steps:
-                    if changed := correct is not None:
-                        break
-                    advance(0)
+            encoding = codecs.choose(clip, job.target, options.codec, options.quality)
+            changed = _needs_fixing(clip, encoding.pixel_format, model(), adjustments, advance)
         recoded = job.target is not job.format or options.strip or options.quality or options.codec
         with store.commit(job.destination, options.overwrite, like=job.source.stat()) as destination:
             notes: tuple[str, ...] = ()
@@ -82,14 +102,14 @@ def run(
                     open_clip(source, job.format) as clip,
                     write_clip(destination, job.target, clip, encoding, options.strip) as writer,
                 ):
-                    done, items = 0.0, _corrected(_steps(clip, encoding.pixel_format, model(), adjustments))
-                    with closing(ahead(items, limits.FRAMES_AHEAD)) as results:
-                        for item in results:
-                            writer.write(item)
-                            if isinstance(item, VideoFrame):
-                                count_frame()
-                                advance(-done + (done := max(done, clip.share(item))))
-                notes = (*encoding.notes, *writer.notes)
+                    _copy(
+                        _corrected(clip, encoding.pixel_format, model(), adjustments),
+                        clip,
+                        writer,
+                        advance,
+                        count_frame,
+                    )
+                notes = tuple(dict.fromkeys([*encoding.notes, *writer.notes]))
                 if changed and not model().local:
                     notes += (f"{model().card.name} corrects each frame by itself, which may flicker: swift does not",)
             else:
