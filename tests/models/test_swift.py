@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import msgspec
 import numpy as np
 import pytest
 import torch
@@ -10,6 +11,7 @@ from scenes import dark, gap, noisy
 import midtone
 from midtone import limits
 from midtone.models.catalogue import BUNDLED
+from midtone.models.swift import SwiftModel
 from midtone.pixels import tiles
 from midtone.pixels.ranges import to_planes
 
@@ -22,7 +24,8 @@ def in_pytorch(pixels):
 @pytest.mark.parametrize("size", [(200, 300), (67, 91), (24, 17)])
 def test_onnx_gives_what_pytorch_gives(size):
     pixels = noisy(dark())[: size[0], : size[1]]
-    assert gap(midtone.fix(pixels / np.float32(255)), in_pytorch(pixels)).max() < 0.1 / 255
+    unguarded = SwiftModel(msgspec.structs.replace(midtone.list_models()[0], guarded=False), BUNDLED / "swift")
+    assert gap(midtone.fix(pixels / np.float32(255), model=unguarded), in_pytorch(pixels)).max() < 0.1 / 255
 
 
 def test_tiles_leave_no_seam(monkeypatch):

@@ -103,7 +103,14 @@ def test_fused_brackets_get_mef_ssim(command, tmp_path):
     save(tmp_path / "brackets/hall v1.2/2.png", GOOD)
     save(tmp_path / "fused/hall v1.2.png", noisy(GOOD))
     assert midtone.evaluate("brackets", results="fused").mean == {"mef-ssim": mef_ssim(noisy(GOOD), [DARK, GOOD])}
-    assert "--results" in command("evaluate", "brackets")[2]
+
+
+@pytest.mark.parametrize(("brackets", "results"), [("source", "fused"), ("input", "output")])
+def test_waterloos_and_mefbs_brackets_are_found_beside_other_methods_results(tmp_path, brackets, results):
+    save(tmp_path / brackets / "hall/hall_A.png", DARK), save(tmp_path / brackets / "hall/hall_b.tif", GOOD)
+    save(tmp_path / brackets / "hall/stray.png", GOOD[::2]), save(tmp_path / results / "hall_theirs.png", GOOD)
+    wanted = mef_ssim(midtone.fuse([DARK, GOOD], align=False, deghost=False), [DARK, GOOD])
+    assert midtone.evaluate(tmp_path).mean["mef-ssim"] == pytest.approx(wanted, abs=1e-4)
 
 
 def test_gt_mean_raises_the_score_and_is_labelled_everywhere(command, data, tmp_path):

@@ -95,6 +95,7 @@ def test_a_shaken_bracket_fuses_like_a_still_one_up_to_its_borders():
     before = [frame.copy() for frame in held]
     error = gap(midtone.fuse(held), plain(frames))
     assert error.mean() < 0.3 * gap(plain(held), plain(frames)).mean()
+    error[frames[1].max(2) > 240] = 0  # no frame knows what lies there
     assert max(edge.mean() for edge in (error[:8], error[-8:], error[:, :8], error[:, -8:])) < 6
     assert all(map(np.array_equal, held, before))
 

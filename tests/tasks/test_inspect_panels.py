@@ -122,7 +122,7 @@ def test_the_profile_follows_the_row_that_is_marked(subject):
 
 def test_probing_recovers_a_known_gain_and_the_curve_of_each_place():
     planes = 0.1 + 0.3 * GOOD
-    found = probe(LeftToRight(None), planes, strength=0.5)
+    found = probe(LeftToRight(None, None), planes, strength=0.5)
     assert gap(found.gain, (np.arange(200) + 0.5) / 200).max() < 0.03
     for curve in found.curves:
         light = transfer.SRGB.decode(curve.output[:, 100]) / transfer.SRGB.decode(np.float32([100 / 255]))

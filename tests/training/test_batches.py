@@ -32,7 +32,7 @@ def test_a_crop_knows_its_place_in_its_view(tmp_path):
         coded = np.dstack([rows, columns, blue.repeat(2, 0).repeat(2, 1)])
         save(tmp_path / f"input/{name}.png", coded), save(tmp_path / f"target/{name}.png", coded)
     drawn = sampler(tmp_path, batch=32, view=64, crop=32, windows=True)
-    views, crops, _ = drawn.draw(drawn.bank.training)
+    views, crops, *_ = drawn.draw(drawn.bank.training)
     for k in range(32):
         row, column = (int(64 * places[k, 5]) for places in (crops.rows, crops.columns))
         assert (views.input[k, :2, row, column] - crops.input[k, :2, 5, 5]).abs().max() < 6 / 255
@@ -40,7 +40,7 @@ def test_a_crop_knows_its_place_in_its_view(tmp_path):
 
 def test_good_photos_are_spoilt_both_ways_or_left_exactly(photos):
     drawn = sampler(photos, batch=200, view=32)
-    views, _, right = drawn.draw(drawn.bank.training)
+    views, _, right, _ = drawn.draw(drawn.bank.training)
     shift = (views.input - views.target).mean((1, 2, 3))
     assert (views.input - views.target)[right.flatten()].abs().max() < 0.6 / 255
     assert min((shift < -0.1).sum(), (shift > 0.05).sum(), right.sum()) > 10

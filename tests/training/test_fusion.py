@@ -35,7 +35,10 @@ def test_the_loss_follows_the_metric():
         )
 
 
-@pytest.mark.parametrize(("recipe", "more"), [("swift-fusion", []), ("hdfformer-fusion", ["data.crop=64"])])
+@pytest.mark.parametrize(
+    ("recipe", "more"),
+    [("swift-fusion", []), ("hdfformer-fusion", ["data.crop=64", "optimiser.rate=5e-5", "optimiser.steps=16"])],
+)
 def test_a_fusion_learns_from_brackets(sequences, tmp_path, no_plots, monkeypatch, recipe, more):
     monkeypatch.setattr(run, "export", lambda *arguments, **options: None)  # tracing takes a minute
     monkeypatch.setattr("midtone.training.loop._VALIDATION_PIXELS", 100_000)

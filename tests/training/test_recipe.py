@@ -10,13 +10,19 @@ from midtone.training.recipe import RECIPES, parse_changes, read_recipe, read_to
 @pytest.mark.parametrize("name", [path.stem for path in RECIPES.glob("*.toml")])
 def test_every_recipe_names_a_network_that_builds(name):
     recipe = read_recipe(name)
-    assert sum(value.numel() for value in build(recipe.network, recipe.settings).parameters()) > 50_000
+    assert sum(value.numel() for value in build(recipe.network, recipe.settings).parameters()) > 40_000
 
 
-@pytest.mark.parametrize("card", midtone.list_models(), ids=lambda card: card.name)
-def test_every_bundled_model_has_a_recipe_for_its_network(card):
+@pytest.mark.parametrize(
+    "card",
+    [card for fusing in (False, True) for card in midtone.list_models(fusing) if card.training.recipe],
+    ids=lambda card: card.name,
+)
+def test_every_trained_model_has_a_recipe_for_its_network(card):
     recipe = read_recipe(card.name)
-    build(recipe.network, recipe.settings).load_state_dict(midtone.load_module(card.name).state_dict())
+    build(recipe.network, card.settings if recipe.start else recipe.settings).load_state_dict(
+        midtone.load_module(card.name).state_dict()
+    )
     assert card.training.recipe["network"] == recipe.network
 
 

@@ -90,7 +90,7 @@ def test_another_recipe_does_not_replace_a_run(pairs, tmp_path):
 
 
 @pytest.mark.usefixtures("no_plots")
-@pytest.mark.parametrize("name", [card.name for card in midtone.list_models()])
+@pytest.mark.parametrize("name", [card.name for card in midtone.list_models() if card.training.recipe])
 def test_every_bundled_model_goes_on_without_losing_quality(pairs, tmp_path, monkeypatch, name):
     cards = []
     monkeypatch.setattr(run, "export", lambda network, card, folder, overwrite: cards.append(card))
