@@ -30,10 +30,8 @@ def save_bracket(frames: list[Path], count: int, size: tuple[int, int], shaken: 
 
 def rows(frames: list[Path], runs: int, folder: Path) -> Iterator[list[str]]:
     result = str(folder / "result.jpg")
-    fuse, peers = (
-        [*MIDTONE, "fuse", "-o", result, "--overwrite"],
-        shutil.which("enfuse") and shutil.which("align_image_stack"),
-    )
+    fuse = [*MIDTONE, "fuse", "-o", result, "--overwrite"]
+    peers = shutil.which("enfuse") and shutil.which("align_image_stack")
     for label, size in (("3 x 0.3 MP", (640, 480)), ("3 x 12 MP", (4000, 3000))):
         still = save_bracket(frames, 3, size, False, folder)
         commands = {"enfuse": ["enfuse", "-o", result, *still]} if peers else {}

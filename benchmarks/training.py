@@ -22,10 +22,8 @@ def row(name: str, data: Path, runs: int, scratch: Path) -> list[str]:
     recipe, cuda = read_recipe(name), torch.cuda.is_available()
     device = torch.device("cuda" if cuda else "cpu")
     bank = load_bank(*find_scenes(data, {}), recipe.data, scratch, device, lambda done: None)
-    network, draw = (
-        build(recipe.network, recipe.settings).to(device),
-        partial(Sampler(bank, recipe.data).draw, bank.training),
-    )
+    network = build(recipe.network, recipe.settings).to(device)
+    draw = partial(Sampler(bank, recipe.data).draw, bank.training)
     learner = Learner(network, objective_for(network, recipe, cuda).to(device), draw, recipe.optimiser, graphed=cuda)
     finish = torch.cuda.synchronize if cuda else lambda: None
     for done in range(5 * cuda):  # until the graph is captured

@@ -97,7 +97,7 @@ def test_bad_input_is_named(tmp_path, spoil, options, error, message):
 
 @needs_data
 def test_yunet_finds_a_face_in_the_dark_only_after_the_model_for_machines(tmp_path):
-    save(tmp_path / "image/a.png", dark("astronaut", 2, -15))
+    save(tmp_path / "image/a.png", dark("astronaut", 2, -12.5))
     (tmp_path / "label").mkdir(), (tmp_path / "label/a.txt").write_text("1 88 32 136 90")
     fixed, untouched = midtone.evaluate(tmp_path, "machine", detector=DATA / "oracles/yunet_n_dynamic.onnx").scores
     assert fixed.mean["ap50"] > 0.9 > untouched.mean["ap50"]

@@ -37,12 +37,14 @@ def test_the_loss_follows_the_metric():
 
 @pytest.mark.parametrize(
     ("recipe", "more"),
-    [("swift-fusion", []), ("hdfformer-fusion", ["data.crop=64", "optimiser.rate=5e-5", "optimiser.steps=16"])],
+    [("swift-fusion", []), ("hdfformer-fusion", ["data.crop=64", "start=''", "optimiser.steps=16"])],
 )
-def test_a_fusion_learns_from_brackets(sequences, tmp_path, no_plots, monkeypatch, recipe, more):
+def test_a_fusion_learns_from_brackets(tmp_path, no_plots, monkeypatch, recipe, more):
     monkeypatch.setattr(run, "export", lambda *arguments, **options: None)  # tracing takes a minute
     monkeypatch.setattr("midtone.training.loop._VALIDATION_PIXELS", 100_000)
-    first, last = run.train(read_recipe(recipe, parse_changes(SMALL + more)), sequences, tmp_path).history
+    for k, frame in enumerate(bracket("coffee", (2, -2, 0), step=2)):  # a few steps cannot carry over to another scene
+        save(tmp_path / f"data/coffee/{k}.png", frame)
+    first, last = run.train(read_recipe(recipe, parse_changes(SMALL + more)), tmp_path / "data", tmp_path).history
     assert last.loss < first.loss
 
 

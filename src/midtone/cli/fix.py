@@ -75,10 +75,8 @@ def run(given: Namespace) -> int:
     if plan.jobs:
         long = len(plan.jobs) >= limits.GPU_BATCH or any(job.format.is_clip for job in plan.jobs)
         device = choose_device(given.device, worth_starting=long or card.network != "swift")
-        jobs, rate = (
-            _steadied(plan, given.model, device, adjustments, options) if given.sequence else plan.jobs,
-            FrameRate(),
-        )
+        jobs = _steadied(plan, given.model, device, adjustments, options) if given.sequence else plan.jobs
+        rate = FrameRate()
         with progress_bar("Fixing", len(jobs), rate) as advance:
             run_batch(jobs, given.model, adjustments, options, report, advance, rate.count, device)
     failed = any(result.error for result in results)

@@ -86,10 +86,8 @@ def fill_light(portraits: Sequence[Portrait], curves: Planes, render: Callable[[
     """The curves with each face that is in shadow lifted."""
     for portrait in portraits:
         highlights = float(np.percentile(to_lab(portrait.planes)[0], 98))
-        need, glow = (
-            portrait.face.weight * (1 - smoothstep(highlights, *_SHADOW)),
-            _glow(portrait.face, curves.shape[-1]),
-        )
+        need = portrait.face.weight * (1 - smoothstep(highlights, *_SHADOW))
+        glow = _glow(portrait.face, curves.shape[-1])
 
         def too_dark(
             amount: float, portrait: Portrait = portrait, curves: Planes = curves, glow: Planes = glow

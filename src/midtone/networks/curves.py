@@ -58,9 +58,9 @@ def gain(terms: list[Tensor], knees: Tensor, peak: Tensor) -> Tensor:
     return ((terms[0] + (terms[1] / (peak + knee) + terms[2]) * peak) * _above(peak, floor)).exp()
 
 
-def lift(image: Tensor, gain: Tensor) -> Tensor:
-    """Multiply by `gain` near black, with a shoulder that ends at white. There is a pole outside 0..1."""
-    lifted = gain * image
+def lift(image: Tensor, gain: Tensor, tint: Tensor | float = 1.0) -> Tensor:
+    """Multiply by `gain` and `tint` near black, with a shoulder that ends at white. There is a pole outside 0..1."""
+    lifted = image * tint * gain
     return lifted / (1 - image + lifted)
 
 
@@ -68,7 +68,9 @@ def relight(image: Tensor, curves: Tensor, colour: Tensor, knees: Tensor, rows: 
     """Apply `Grids` to an image in 0..1 that lies at `rows` and `columns` of the picture. Zeros change nothing."""
     tint, (paler, murk, dimmer) = colour[:, :3], colour[:, 3:].split(1, dim=1)
     peak = brightest_channel(image)
-    lifted = lift(image, gain(sample_grids(gain_terms(curves, knees), rows, columns), knees, peak) * tint.exp())
+    lifted = lift(image, gain(sample_grids(gain_terms(curves, knees), rows, columns), knees, peak), tint.exp())
     # Near black the ratio between the channels is noise, so colour fades out there.
     kept = (1 - paler) * (1 - dimmer) * _above(peak, murk)
-    return lifted * kept + luma(lifted) * ((1 - dimmer) - kept)
+    # As a product of matrices the luma takes one pass over the pixels, not six.
+    weights = luma(torch.eye(3, device=image.device)[None, :, None])[0]
+    return lifted * kept + (weights @ lifted.flatten(2)).view_as(peak) * ((1 - dimmer) - kept)

@@ -10,10 +10,8 @@ from torch import Tensor, nn
 from midtone.networks.curves import lift, luma, sample_grids
 from midtone.networks.tone import Grids
 
-_ODDS, _BLACK = (
-    0.7,
-    0.01,
-)  # the odds to which each neighbourhood is brought, and the level at which the gain stops rising
+_ODDS = 0.7  # to which each neighbourhood is brought
+_BLACK = 0.01  # the level at which the gain stops rising
 
 
 class EvenTone(nn.Module):

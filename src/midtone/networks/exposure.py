@@ -18,8 +18,8 @@ _MOST = 4.0  # the most log gain in the body
 _MOST_LIT = 2.8  # and in a photo with a lit subject, whose deep shadows are mostly noise
 _MOST_AT_NIGHT = 1.5  # and where the lights tower over everything else
 _NIGHT = 3.5  # how much darker, as a logit, the rest may stay in a photo that is nearly all black
-_HIGHEST = -0.1  # no scene needs a level above this
-_BONUS = 0.1  # a plainly dark photo goes this far into the range, about 2 in L*, and a second fix finds it inside
+_HIGHEST = -0.2  # no scene needs a level above this
+_BONUS = 0.05  # a plainly dark photo goes this far into the range, about 1 in L*, and a second fix finds it inside
 _DARKENING = 0.8
 _VIVID = 0.35  # a scene of strong colours is bright enough once its brightest channel has this level
 
@@ -89,6 +89,18 @@ def levels(thumbnail: Tensor, light: Light) -> Tensor:
     return torch.cat([above, _visible_level(grey, _unburnt(grey, light.highlight))], 1)
 
 
+def doubt(thumbnail: Tensor, light: Light) -> Tensor:
+    """How far, as a logit, to lower the lower bound; or to raise it, if negative.
+
+    An evenly lit photo may be meant to be low in key, and to brighten it is worse than to stop short. One whose
+    highlights tower over the rest was exposed for them. A longer exposure loses in contrast what it gains in burnt
+    area, so their sum holds still, and a darker frame does not overtake a brighter one.
+    """
+    burnt = _mean(ramp(brightest_channel(thumbnail), 0.9, 0.99))
+    towering = ((light.contrast.log() + 1.7 * burnt.sqrt() - 1.3) / 0.8).clamp(0, 1)
+    return 0.22 - 0.6 * towering
+
+
 def shortfall(bounds: Tensor, now: Tensor, light: Light) -> Tensor:
     """How far the levels must move to reach the bounds. Darkening stops short, so a brighter frame keeps its lead."""
     lowest, highest = bounds.split(1, dim=1)
@@ -112,10 +124,8 @@ def _limit(curves: Tensor, light: Light) -> Tensor:
 def reach(thumbnail: Tensor, shape: Tensor, move: Tensor, knees: Tensor, light: Light) -> Tensor:
     """Scale the curves' shape until they move the thumbnail's level by `move`, by the secant method."""
     small = F.avg_pool2d(thumbnail, 2)
-    place, planes = (
-        centres(small.shape[-1], small.shape[-1], small),
-        torch.cat([luma(small), brightest_channel(small)], 1),
-    )
+    place = centres(small.shape[-1], small.shape[-1], small)
+    planes = torch.cat([luma(small), brightest_channel(small)], 1)
     unburnt = _unburnt(planes[:, :1], light.highlight)
 
     def level(planes: Tensor) -> Tensor:

@@ -133,10 +133,8 @@ class SwiftFusion(nn.Module):
         greys, peaks = (_by_frame(plane, frames) for plane in (luma(images), brightest_channel(images)))
         logit, gain = _by_frame(_doubled(self.colour(features)).float(), frames).tanh().split(1, dim=2)
         ratio = (grey.clamp(min=0)[:, None] + 0.04) / (greys + 0.04)
-        logits, colours = (
-            2 * logit - 2 * ratio.log().square(),
-            (1 + 0.4 * gain) * ratio.clamp(max=3) ** 0.6 * (frames - greys),
-        )
+        logits = 2 * logit - 2 * ratio.log().square()
+        colours = (1 + 0.4 * gain) * ratio.clamp(max=3) ** 0.6 * (frames - greys)
         true, near = ((each.softmax(1) * colours).sum(1) for each in (logits - 8 * ramp(peaks, 0.88, 0.99), logits))
         # A much darker frame knows the hue, but would leave a pale patch.
         weak, strong = (each.square().sum(1, keepdim=True) + 1e-4 for each in (true, near))

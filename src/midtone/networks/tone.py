@@ -14,13 +14,12 @@ from torch import Tensor, nn
 from midtone.limits import MURK
 from midtone.networks.blocks import ChannelNorm, HDFBlock, Residual, conv, zeroed
 from midtone.networks.curves import GRID, brightest_channel, centres, luma, relight, sample_grids
-from midtone.networks.exposure import Light, levels, ramp, reach, shortfall
+from midtone.networks.exposure import Light, doubt, levels, ramp, reach, shortfall
 
 _RANKS = (2, 10, 30, 60, 100, 200, 300, 400, 512, 620, 720, 820, 900, 960, 990, 1010, 1020)  # among 32x32 values
 _SUMMARY = 96
 _COLOUR = 5
 _WHITE = 0.95
-_DOUBT = 0.16  # to brighten a photo that was meant to be low in key is worse than to stop a little short
 
 
 class Grids(NamedTuple):
@@ -93,10 +92,10 @@ class Tone(nn.Module):
             1,
         )
 
-    def judge(self, thumbnail: Tensor, symmetries: int = 1, doubt: float = 0.0) -> Opinion:
+    def judge(self, thumbnail: Tensor, symmetries: int = 1, careful: bool = False) -> Opinion:
         """With 8 symmetries the opinion is the mean over every turn and mirroring, and so the same for all of them.
 
-        `doubt` lowers the lower bound.
+        If `careful`, as it is outside training, the lower bound gives way to `doubt`.
         """
         light = Light.of(thumbnail)
         now = levels(thumbnail, light)
@@ -111,7 +110,7 @@ class Tone(nn.Module):
         middle, spread = (
             self.bounds(summary).float().unflatten(0, (symmetries, -1)).mean(0)[..., None, None].split(1, 1)
         )
-        bounds = torch.cat([middle - 0.4 - doubt, middle + spread + 0.2], 1)
+        bounds = torch.cat([middle - 0.4 - (doubt(thumbnail, light) if careful else 0), middle + spread + 0.2], 1)
         move = shortfall(bounds, now, light)
         state = torch.cat([now[:, :1], move.detach()], 1).flatten(1).repeat(symmetries, 1) / 2
         plan = self.plan(torch.cat([summary, state], 1))
@@ -158,7 +157,7 @@ class Tone(nn.Module):
     def forward(self, thumbnail: Tensor) -> Grids:
         """`judge` and `decide` work at half the thumbnail's side."""
         half = F.avg_pool2d(thumbnail, 2)
-        return self.decide(half, self.judge(half, 8, _DOUBT))
+        return self.decide(half, self.judge(half, 8, careful=True))
 
     @staticmethod
     def guide(curves: Tensor, knees: Tensor) -> Tensor:

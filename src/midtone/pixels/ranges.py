@@ -37,9 +37,8 @@ def to_planes(pixels: np.ndarray) -> Planes:
     if pixels.size < 1 << 14 or pixels.strides[1:] != (pixels.shape[2] * pixels.itemsize, pixels.itemsize):
         return np.divide(planar, scale, order="C", dtype=np.float32)
     planes = np.empty(planar.shape, np.float32)
-    for rows in strips(
-        len(pixels), pixels.shape[1], 1 << 18
-    ):  # OpenCV parts the channels several times quicker than NumPy does
+    # OpenCV parts the channels several times quicker than NumPy does.
+    for rows in strips(len(pixels), pixels.shape[1], 1 << 18):
         for plane, channel in zip(planes[:, rows], cv2.split(pixels[rows]), strict=True):
             np.divide(channel, scale, out=plane)
     return planes

@@ -135,9 +135,8 @@ def prepare(source: Path, tests: Sequence[Path], folder: Path, say: Callable[[st
                 leaks = max((banned @ scenes.signature(pixels)).max() for pixels in (target, *inputs)) > _LEAK
                 leaks = leaks or (name in _BRACKETS and any(map(gallery.shows, (target, inputs[len(inputs) // 2]))))
                 # LOL's published split repeats scenes, and its scores are comparable only if that split is kept.
-                counts[
-                    "kept, as published, though like a test scene" if part == "lol" else "left out as test scenes"
-                ] += leaks and part != "brackets"
+                fate = "kept, as published, though like a test scene" if part == "lol" else "left out as test scenes"
+                counts[fate] += leaks and part != "brackets"
                 if part == "lol" or not leaks:
                     _store(entry, draft)
                     counts[f"in {part}"] += 1

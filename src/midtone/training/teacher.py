@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+import torch
 
+from midtone.networks.curves import lift
 from midtone.pixels.ranges import Planes, from_planes, luma, to_planes
 
 
@@ -13,7 +15,7 @@ def brightness(pixels: np.ndarray) -> float:
 
 
 def _lift(planes: Planes, gain: Planes | float) -> Planes:
-    return planes * gain / (1 + (gain - 1) * planes)
+    return lift(torch.from_numpy(planes), torch.as_tensor(gain)).numpy()
 
 
 def fused_target(frames: Sequence[np.ndarray]) -> np.ndarray:

@@ -53,10 +53,8 @@ def read(file: BinaryIO, admit: Admit) -> Picture:
         return replace(jpeg.read(BytesIO(original), lambda pixels: None), encoding=None)
     channels = info.num_channels + info.has_alpha_channel
     blocks = {bytes(each.box_type): bytes(each.data) for each in found}
-    colour, metadata = (
-        ColourTags(icc=bytes(icc) or None),
-        Metadata(exif.block(blocks.get(b"Exif")), blocks.get(b"xml ")),
-    )
+    colour = ColourTags(icc=bytes(icc) or None)
+    metadata = Metadata(exif.block(blocks.get(b"Exif")), blocks.get(b"xml "))
     frames = imagecodecs.jpegxl_decode(data, numthreads=cores()).reshape(-1, info.height, info.width, channels)
     duration = _FRAME_MILLISECONDS if len(frames) > 1 else None
     pages = tuple(Page.of(frame, colour, metadata, 1, duration) for frame in frames)

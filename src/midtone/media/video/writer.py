@@ -59,11 +59,9 @@ class Writer:
         size = {"width": clip.first.width, "height": clip.first.height, "time_base": clock}
         self.video: av.VideoStream = self.output.add_stream(encoding.encoder, clip.rate, encoding.options, **size)  # type: ignore
         context = self.video.codec_context
-        context.pix_fmt, context.thread_type, context.field_order = (
-            encoding.pixel_format,
-            "AUTO",
-            clip.video.codec_context.field_order,
-        )
+        context.pix_fmt = encoding.pixel_format
+        context.thread_type = "AUTO"
+        context.field_order = clip.video.codec_context.field_order
         if encoding.encoder.startswith("libvpx") or encoding.encoder == "mpeg4":
             context.gop_size = round(4 * clip.rate)
         if aspect := clip.video.sample_aspect_ratio:

@@ -88,10 +88,8 @@ def load_detector(choice: Choice, announce: Announce) -> Detector:
 def load_segmenter(choice: Choice, announce: Announce) -> Segmenter:
     if found := choice if callable(choice) else _function(choice := os.fspath(choice)):
         return found
-    run, ids = (
-        _pipeline("image-segmentation", str(choice), announce),
-        {name: k for k, name in enumerate(CLASSES.values())},
-    )
+    run = _pipeline("image-segmentation", str(choice), announce)
+    ids = {name: k for k, name in enumerate(CLASSES.values())}
 
     def segment(pixels: np.ndarray) -> np.ndarray:
         """Its classes are matched by name."""

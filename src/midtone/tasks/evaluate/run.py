@@ -142,13 +142,11 @@ def evaluate(
     if downstream := _downstream(task, Path(data), split, detector, segmenter, enlarge, announce):
         if asked or against_input or gt_mean:
             raise UsageError("a detector or a segmenter has its own metrics, and needs no references")
-        layout, chosen_task, cases, chosen, baseline = (
-            downstream.layout,
-            TASKS["fix"],
-            downstream.cases,
-            downstream.metrics,
-            True,
-        )
+        layout = downstream.layout
+        chosen_task = TASKS["fix"]
+        cases = downstream.cases
+        chosen = downstream.metrics
+        baseline = True
     else:
         dataset = find(Path(data), split)
         layout, chosen_task = dataset.layout, _task(task, dataset, asked)

@@ -33,9 +33,7 @@ def fuse(
     shots, middle = arrange([Shot.of(name, raster) for name, (raster, _) in zip(names, held, strict=True)])
     like, restore = held[chosen := names.index(shots[middle].name)]
     fused = fuse_shots(shots, middle, fuser, align, deghost, borrowed=True).raster
-    if isinstance(frames[chosen], Image.Image) and (fused.pixels.dtype, fused.colours) != (
-        like.pixels.dtype,
-        like.colours,
-    ):
+    same_form = (fused.pixels.dtype, fused.colours) == (like.pixels.dtype, like.colours)
+    if isinstance(frames[chosen], Image.Image) and not same_form:
         fused = convert(fused, like.space, like.pixels.dtype, like.colours, keep_alpha=True)
     return restore(fused.pixels)

@@ -110,10 +110,8 @@ def fuse_files(
     The options are those of `fuse` and of the command. Any failure raises a `MidtoneError` and leaves no file behind.
     """
     paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else list(map(Path, sources))
-    output, options = (
-        Output.parse(destination, format, True),
-        FileOptions(format, quality, strip, overwrite, max_megapixels),
-    )
+    output = Output.parse(destination, format, True)
+    options = FileOptions(format, quality, strip, overwrite, max_megapixels)
     how = FuseOptions(method, align, deghost, device)
     if (result := run(paths, output, how, options)).status is Status.SKIPPED and result.destination:
         store.check_free(result.destination, overwrite)

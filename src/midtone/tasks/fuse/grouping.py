@@ -120,9 +120,8 @@ def group(photos: Iterable[Photo]) -> tuple[list[Sequence[Photo]], list[Photo]]:
     """The brackets, and the photos that belong to none. A camera that saves RAW and JPEG gives a bracket of each."""
     kinds = defaultdict(list)
     for each in photos:
-        kinds[each.path.parent, each.pixels, each.capture.camera, each.capture.time is None, each.format is RAW].append(
-            each
-        )
-    parts = [part for kind in kinds.values() for run in _runs(kind) for part in _split(run)]
+        kind = each.path.parent, each.pixels, each.capture.camera, each.capture.time is None, each.format is RAW
+        kinds[kind].append(each)
+    parts = [part for alike in kinds.values() for run in _runs(alike) for part in _split(run)]
     parts.sort(key=lambda part: (part[0].path.parent, _sequence(part[0])))
     return [part for part in parts if len(part) > 1], [part[0] for part in parts if len(part) == 1]

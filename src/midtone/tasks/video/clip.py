@@ -102,13 +102,8 @@ def run(
                     open_clip(source, job.format) as clip,
                     write_clip(destination, job.target, clip, encoding, options.strip) as writer,
                 ):
-                    _copy(
-                        _corrected(clip, encoding.pixel_format, model(), adjustments),
-                        clip,
-                        writer,
-                        advance,
-                        count_frame,
-                    )
+                    items = _corrected(clip, encoding.pixel_format, model(), adjustments)
+                    _copy(items, clip, writer, advance, count_frame)
                 notes = tuple(dict.fromkeys([*encoding.notes, *writer.notes]))
                 if changed and not model().local:
                     notes += (f"{model().card.name} corrects each frame by itself, which may flicker: swift does not",)

@@ -52,9 +52,8 @@ class Relighter:
 
     def decide(self, planes: Sequence[np.ndarray], seconds: float) -> Correction:
         step = max(1, max(planes[0].shape) // _SEEN)
-        grey = (glimpse(planes[0][::step, ::step].astype(np.float32)) - self.coding.black) / np.float32(
-            self.coding.span
-        )
+        stored = glimpse(planes[0][::step, ::step].astype(np.float32))
+        grey = (stored - self.coding.black) / np.float32(self.coding.span)
         correction = self.steadier.next(grey, partial(self._reduced, planes), seconds)
         if self.steadier.light.cut or correction.is_idle:
             self.filter.forget()
