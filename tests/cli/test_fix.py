@@ -6,8 +6,10 @@ import struct
 import subprocess
 import sys
 import time
+from importlib.metadata import version
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -276,3 +278,27 @@ def test_control_characters_in_a_name_stay_text(command):
     _, _, error = command("fix", "a\x1b[2J\n.jpg")
     assert "\x1b" not in error
     assert error.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    "shortage",
+    [MemoryError(), RuntimeError("can't start new thread"), cv2.error("Failed to allocate 9 bytes"), OSError(12, "")],
+    ids=repr,
+)
+@pytest.mark.parametrize("arguments", [("fix", "a.jpg"), ("fuse", "a.jpg", "b.jpg")], ids=lambda each: each[0])
+def test_a_lack_of_memory_is_named_and_not_blamed_on_the_file(command, monkeypatch, shortage, arguments):
+    def starved(*arguments, **options):
+        raise shortage
+
+    save(Path("a.jpg")), save(Path("b.jpg"), good())
+    monkeypatch.setattr("simplejpeg.decode_jpeg", starved)
+    status, _, error = command(*arguments)
+    assert status == 1
+    assert error.endswith(": there is not enough memory for it\n")
+    assert sorted(os.listdir()) == ["a.jpg", "b.jpg"]
+
+
+def test_the_version_is_printed(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        command("--version")
+    assert capsys.readouterr().out == f"midtone {version('midtone')}\n"

@@ -35,17 +35,22 @@ def test_the_loss_follows_the_metric():
         )
 
 
-@pytest.mark.parametrize(
-    ("recipe", "more"),
-    [("swift-fusion", []), ("hdfformer-fusion", ["data.crop=64", "start=''", "optimiser.steps=16"])],
-)
-def test_a_fusion_learns_from_brackets(tmp_path, no_plots, monkeypatch, recipe, more):
+@pytest.fixture
+def unexported(no_plots, monkeypatch):
     monkeypatch.setattr(run, "export", lambda *arguments, **options: None)  # tracing takes a minute
     monkeypatch.setattr("midtone.training.loop._VALIDATION_PIXELS", 100_000)
-    for k, frame in enumerate(bracket("coffee", (2, -2, 0), step=2)):  # a few steps cannot carry over to another scene
-        save(tmp_path / f"data/coffee/{k}.png", frame)
-    first, last = run.train(read_recipe(recipe, parse_changes(SMALL + more)), tmp_path / "data", tmp_path).history
+
+
+def test_the_default_fusion_learns_from_brackets(sequences, tmp_path, unexported):
+    first, last = run.train(read_recipe("swift-fusion", parse_changes(SMALL)), sequences, tmp_path).history
     assert last.loss < first.loss
+
+
+def test_hdfformer_fits_its_brackets_better_as_it_trains(sequences, tmp_path, unexported):
+    """Two scenes are too few for so large a network to do better on a third."""
+    changes = parse_changes([*SMALL, "data.crop=64", "start=''", "optimiser.steps=32", "checks=2"])
+    _, early, late = run.train(read_recipe("hdfformer-fusion", changes), sequences, tmp_path).history
+    assert late.training_loss < early.training_loss
 
 
 def test_a_fusion_needs_brackets(photos, sequences, tmp_path):

@@ -6,12 +6,12 @@ import os
 import signal
 import sys
 import warnings
-from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from argparse import Action, ArgumentParser, RawDescriptionHelpFormatter
 from importlib import import_module
 from typing import NoReturn
 
 from midtone.cli.terminal import say
-from midtone.errors import MidtoneError, ModelError, UsageError
+from midtone.errors import MidtoneError, ModelError, UsageError, cause, is_out_of_memory
 
 COMMANDS = {
     "fix": "Fix the exposure of photos and clips.",
@@ -33,6 +33,14 @@ class _Parser(ArgumentParser):
         raise UsageError(f"{message} (see {self.prog} --help)")
 
 
+class _Version(Action):
+    def __call__(self, parser: ArgumentParser, *_: object) -> None:  # type: ignore[override]
+        from importlib.metadata import version  # which takes as long as the rest of --help
+
+        print("midtone", version("midtone"))
+        parser.exit()
+
+
 def _as_path(argument: str) -> str:
     """The shell's `*.jpg` may yield `-old.jpg`, which is a photo and not `-o ld.jpg`."""
     is_file = argument.startswith("-") and "." in argument and os.path.lexists(argument)
@@ -44,6 +52,7 @@ def run(arguments: list[str]) -> int:
     listing = "commands:\n" + "\n".join(f"  {name:10}{summary}" for name, summary in COMMANDS.items())
     top = _Parser("midtone", description=listing, formatter_class=RawDescriptionHelpFormatter)
     top.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="COMMAND --help lists its options")
+    top.add_argument("--version", action=_Version, nargs=0, help="print the version")
     if not arguments:
         top.print_help(sys.stderr)
         return 2
@@ -53,9 +62,11 @@ def run(arguments: list[str]) -> int:
         parser = _Parser(f"midtone {name}", description=COMMANDS[name], allow_abbrev=False)
         command.describe(parser)
         return command.run(parser.parse_intermixed_args([_as_path(each) for each in arguments[1:]]))
-    except MidtoneError as error:
-        say(f"midtone: {error}")
-        return 2 if isinstance(error, UsageError | ModelError) else 1
+    except Exception as error:
+        if not (isinstance(error, MidtoneError) or is_out_of_memory(error)):
+            raise
+        say(f"midtone: {cause(error)}")
+        return 2 if isinstance(error, UsageError | ModelError) and not is_out_of_memory(error) else 1
     except KeyboardInterrupt:
         say("midtone: interrupted; nothing is half-written, and the same command does the rest")
         return 128 + signal.SIGINT

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from midtone import limits
-from midtone.errors import DestinationError, MidtoneError, SourceError, TooLargeError
+from midtone.errors import DestinationError, MidtoneError, SourceError, TooLargeError, is_out_of_memory
 from midtone.media.catalogue import JPEG, Format, identify
 from midtone.media.picture import Admit, Page, Picture
 from midtone.media.store import open_source
@@ -39,9 +39,9 @@ def check_megapixels(pixels: int, limit: float = limits.MAX_MEGAPIXELS, hint: st
 def _decoding(format: Format) -> Iterator[None]:
     try:
         yield
-    except (MidtoneError, MemoryError):
-        raise
     except Exception as error:  # each decoder has its own ways of failing on bad data
+        if isinstance(error, MidtoneError) or is_out_of_memory(error):
+            raise
         raise SourceError(f"this {format.name} file is damaged or cut short ({_cause(error)})") from error
 
 

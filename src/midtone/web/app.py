@@ -15,7 +15,15 @@ from fastapi_offline import FastAPIOffline
 from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
-from midtone.errors import MidtoneError, MissingExtraError, ModelError, TooLargeError, UsageError, cause
+from midtone.errors import (
+    MidtoneError,
+    MissingExtraError,
+    ModelError,
+    TooLargeError,
+    UsageError,
+    cause,
+    is_out_of_memory,
+)
 from midtone.models.catalogue import load_model
 from midtone.web import api, page
 from midtone.web.guard import Access, Guard
@@ -31,7 +39,7 @@ def _status(error: Exception) -> int:
         return 507
     if isinstance(error, UsageError | ModelError | MissingExtraError | ClientDisconnect):
         return 400
-    return 422 if isinstance(error, MidtoneError) else 503 if isinstance(error, MemoryError) else 500
+    return 503 if is_out_of_memory(error) else 422 if isinstance(error, MidtoneError) else 500
 
 
 async def _failed(request: Request, error: Exception) -> JSONResponse:

@@ -14,7 +14,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.reformatter import Colorspace, VideoReformatter
 
-from midtone.errors import SourceError
+from midtone.errors import SourceError, is_out_of_memory
 from midtone.media.catalogue import Format
 from midtone.media.video.frames import COLOUR_TAGS, FULL_RANGE, LIMITED_RANGE, is_full_range
 
@@ -27,6 +27,8 @@ def _decoding(format: Format) -> Iterator[None]:
     try:
         yield
     except (av.FFmpegError, EOFError, OSError) as error:
+        if is_out_of_memory(error):
+            raise MemoryError from error
         cause = getattr(error, "strerror", None) or error
         raise SourceError(f"this {format.name} file is damaged or cut short ({cause})") from error
 
