@@ -290,7 +290,7 @@ def test_a_lack_of_memory_is_named_and_not_blamed_on_the_file(command, monkeypat
     def starved(*arguments, **options):
         raise shortage
 
-    save(Path("a.jpg")), save(Path("b.jpg"), good())
+    save(Path("a.jpg")), save(Path("b.jpg"))
     monkeypatch.setattr("simplejpeg.decode_jpeg", starved)
     status, _, error = command(*arguments)
     assert status == 1
