@@ -9,6 +9,7 @@ from labelled import CAR, detect, detect_one, save_coco, save_faces, save_street
 from scenes import DATA, dark, needs_data, save
 
 import midtone
+from midtone.datasets.boxes import find_boxes
 from midtone.errors import ModelError, SourceError, UsageError
 from midtone.metrics.recognition import MeanIou, average_precision
 
@@ -101,3 +102,18 @@ def test_yunet_finds_a_face_in_the_dark_only_after_the_model_for_machines(tmp_pa
     (tmp_path / "label").mkdir(), (tmp_path / "label/a.txt").write_text("1 88 32 136 90")
     fixed, untouched = midtone.evaluate(tmp_path, "machine", detector=DATA / "oracles/yunet_n_dynamic.onnx").scores
     assert fixed.mean["ap50"] > 0.9 > untouched.mean["ap50"]
+
+
+@pytest.mark.parametrize("spelt", [int, float, str])
+def test_coco_numbers_are_read_however_an_exporter_spelt_them(tmp_path, spelt):
+    save(tmp_path / "a.png")
+    labels = {
+        "images": [{"id": 7, "file_name": "a.png", "height": spelt(200), "width": spelt(300)}],
+        "annotations": [{"image_id": spelt(7), "category_id": spelt(2), "bbox": list(map(spelt, (1, 2, 30, 40)))}],
+        "categories": [{"id": spelt(2), "name": " cup "}],
+    }
+    (tmp_path / "labels.json").write_text(json.dumps(labels))
+    found = find_boxes(tmp_path, "test")
+    [photo] = found.photos
+    assert (found.classes, photo.size) == ({2: "cup"}, (200, 300))
+    assert [(box.category_id, box.bbox) for box in photo.boxes] == [(2, (1, 2, 30, 40))]

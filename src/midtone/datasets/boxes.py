@@ -43,6 +43,10 @@ class _Image(msgspec.Struct):
     height: int = 0
     width: int = 0
 
+    @property
+    def size(self) -> tuple[int, int] | None:
+        return (self.height, self.width) if self.height else None
+
 
 class _Category(msgspec.Struct):
     id: int
@@ -57,7 +61,7 @@ class _Coco(msgspec.Struct):
 
 def _coco(path: Path) -> BoxSet:
     try:
-        coco = msgspec.json.decode(path.read_text("utf-8-sig"), type=_Coco)
+        coco = msgspec.json.decode(path.read_text("utf-8-sig"), type=_Coco, strict=False)
     except (OSError, UnicodeError, msgspec.MsgspecError) as error:
         raise SourceError(f"{path} is not a file of COCO's labels: {error}") from error
     names = [image.file_name.replace("\\", "/") for image in coco.images]
@@ -66,14 +70,14 @@ def _coco(path: Path) -> BoxSet:
     folder = next((each for each in folders if any((each / name).is_file() for name in names[:20])), path.parent)
     if missing := [name for name in names if not (folder / name).is_file()]:
         raise SourceError(f"{path} labels photos that are not in {folder}: {named(missing)}")
-    boxes: dict[int | str, list[Box]] = {image.id: [] for image in coco.images}
+    boxes: dict[str, list[Box]] = {str(image.id): [] for image in coco.images}
     for box in coco.annotations:
-        boxes.get(box.image_id, []).append(box)
+        boxes.get(str(box.image_id), []).append(box)
     photos = (
-        BoxedPhoto(folder / name, name, tuple(boxes[image.id]), (image.height, image.width) if image.height else None)
+        BoxedPhoto(folder / name, name, tuple(boxes[str(image.id)]), image.size)
         for image, name in zip(coco.images, names, strict=True)
     )
-    return BoxSet("COCO", tuple(photos), {each.id: each.name for each in coco.categories})
+    return BoxSet("COCO", tuple(photos), {each.id: each.name.strip() for each in coco.categories})
 
 
 def _faces(path: Path) -> tuple[Box, ...]:
