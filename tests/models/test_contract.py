@@ -2,6 +2,7 @@
 
 import pickle
 
+import msgspec
 import numpy as np
 import pytest
 import torch
@@ -9,7 +10,8 @@ from PIL import Image
 from scenes import dark, deep, gap, good, save, shown, with_alpha
 
 import midtone
-from midtone.models.catalogue import list_models
+from midtone.models.catalogue import BUNDLED, list_models
+from midtone.models.swift import SwiftModel
 from midtone.networks.registry import resolve
 from midtone.pixels.ranges import to_planes
 
@@ -25,9 +27,10 @@ def test_a_dark_photo_comes_closer_to_the_good_one(model):
 
 
 def test_fix_gives_what_the_module_gives(model):
-    pixels = dark()  # with no face, page or band for Swift's guards to act on
+    pixels, card = dark(), msgspec.structs.replace(CARDS[model], guarded=False)  # a module has no guards
+    plain = SwiftModel(card, BUNDLED / model) if CARDS[model].guarded else model
     expected = midtone.load_module(model)(torch.from_numpy(to_planes(pixels))[None])[0].detach().clamp(0, 1)
-    assert gap(midtone.fix(pixels, model=model), 255 * expected.permute(1, 2, 0).numpy()).max() < 1
+    assert gap(midtone.fix(pixels, model=plain), 255 * expected.permute(1, 2, 0).numpy()).max() < 1
 
 
 def test_shape_type_and_alpha_come_back(model):

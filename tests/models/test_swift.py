@@ -16,6 +16,10 @@ from midtone.pixels import tiles
 from midtone.pixels.ranges import to_planes
 
 
+def unguarded():
+    return SwiftModel(msgspec.structs.replace(midtone.list_models()[0], guarded=False), BUNDLED / "swift")
+
+
 def in_pytorch(pixels):
     with torch.no_grad():
         return midtone.load_module()(torch.from_numpy(to_planes(pixels))[None])[0].permute(1, 2, 0).clamp(0, 1).numpy()
@@ -24,8 +28,7 @@ def in_pytorch(pixels):
 @pytest.mark.parametrize("size", [(200, 300), (67, 91), (24, 17)])
 def test_onnx_gives_what_pytorch_gives(size):
     pixels = noisy(dark())[: size[0], : size[1]]
-    unguarded = SwiftModel(msgspec.structs.replace(midtone.list_models()[0], guarded=False), BUNDLED / "swift")
-    assert gap(midtone.fix(pixels / np.float32(255), model=unguarded), in_pytorch(pixels)).max() < 0.1 / 255
+    assert gap(midtone.fix(pixels / np.float32(255), model=unguarded()), in_pytorch(pixels)).max() < 0.1 / 255
 
 
 def test_tiles_leave_no_seam(monkeypatch):
@@ -33,7 +36,7 @@ def test_tiles_leave_no_seam(monkeypatch):
     monkeypatch.setattr(limits, "TILE_PIXELS", 1)
     monkeypatch.setattr(limits, "MIN_TILE_PIXELS", 50_000)
     assert sum(map(len, tiles.plan(400, 600, 56))) >= 9
-    assert gap(midtone.fix(pixels), in_pytorch(pixels)).max() < 1 / 255
+    assert gap(midtone.fix(pixels, model=unguarded()), in_pytorch(pixels)).max() < 1 / 255
 
 
 def test_an_exported_folder_is_a_model_like_the_bundled_one(command, tmp_path):

@@ -19,7 +19,7 @@ _MOST_LIT = 2.8  # and in a photo with a lit subject, whose deep shadows are mos
 _MOST_AT_NIGHT = 1.5  # and where the lights tower over everything else
 _NIGHT = 3.5  # how much darker, as a logit, the rest may stay in a photo that is nearly all black
 _HIGHEST = -0.2  # no scene needs a level above this
-_BONUS = 0.05  # a plainly dark photo goes this far into the range, about 1 in L*, and a second fix finds it inside
+_BONUS = 0.04  # a plainly dark photo goes this far into the range, about 1 in L*, and a second fix finds it inside
 _DARKENING = 0.8
 _VIVID = 0.35  # a scene of strong colours is bright enough once its brightest channel has this level
 
@@ -31,6 +31,11 @@ def ramp(value: Tensor, low: float, high: float) -> Tensor:
 
 def _mean(values: Tensor) -> Tensor:
     return values.mean((2, 3), keepdim=True)
+
+
+def spread(colour: Tensor) -> Tensor:
+    """From the weakest channel to the strongest."""
+    return colour.amax(1, keepdim=True) - colour.amin(1, keepdim=True)
 
 
 class Light(NamedTuple):
@@ -94,11 +99,14 @@ def doubt(thumbnail: Tensor, light: Light) -> Tensor:
 
     An evenly lit photo may be meant to be low in key, and to brighten it is worse than to stop short. One whose
     highlights tower over the rest was exposed for them. A longer exposure loses in contrast what it gains in burnt
-    area, so their sum holds still, and a darker frame does not overtake a brighter one.
+    area, so their sum holds still, and a darker frame does not overtake a brighter one. A strong cast means lamps, and
+    a mood to keep.
     """
     burnt = _mean(ramp(brightest_channel(thumbnail), 0.9, 0.99))
-    towering = ((light.contrast.log() + 1.7 * burnt.sqrt() - 1.3) / 0.8).clamp(0, 1)
-    return 0.22 - 0.6 * towering
+    towering = ((light.contrast.log() + 2.5 * burnt.sqrt() - 1.35) / 1.1).clamp(0, 1)
+    shadows, lights = _mean((thumbnail + 0.01).log()), _mean((thumbnail + 0.004).square()).log() / 2
+    lamplit = ramp(spread(shadows), 0.4, 0.75).maximum(ramp(spread(lights), 0.3, 0.6))
+    return 0.17 - 0.5 * towering * (1 - lamplit)
 
 
 def shortfall(bounds: Tensor, now: Tensor, light: Light) -> Tensor:

@@ -28,7 +28,7 @@ class SwiftSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The side of the kernel in `Detail`'s last residual block."""
     widths: tuple[Width, Width, Width] = (16, 32, 64)
     """Of `Detail` at 1/2, 1/4 and 1/8 size."""
-    hidden: tuple[Width, Width, Width, Width] = (24, 32, 32, 24)
+    hidden: tuple[Width, Width, Width, Width] = (16, 24, 24, 16)
     """Inside its residual blocks: the encoder's, the two at the bottom, and the decoder's."""
 
 

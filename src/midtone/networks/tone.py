@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from midtone.limits import MURK
 from midtone.networks.blocks import ChannelNorm, HDFBlock, Residual, conv, zeroed
 from midtone.networks.curves import GRID, brightest_channel, centres, luma, relight, sample_grids
-from midtone.networks.exposure import Light, doubt, levels, ramp, reach, shortfall
+from midtone.networks.exposure import Light, doubt, levels, ramp, reach, shortfall, spread
 
 _RANKS = (2, 10, 30, 60, 100, 200, 300, 400, 512, 620, 720, 820, 900, 960, 990, 1010, 1020)  # among 32x32 values
 _SUMMARY = 96
@@ -107,10 +107,8 @@ class Tone(nn.Module):
         features = self.context(self.stem(views))
         histogram = self.histogram(self._statistics(scene, full)).repeat(symmetries, 1)
         summary = self.summary(torch.cat([features.mean((2, 3)), features.amax((2, 3)) / 2, histogram], 1))
-        middle, spread = (
-            self.bounds(summary).float().unflatten(0, (symmetries, -1)).mean(0)[..., None, None].split(1, 1)
-        )
-        bounds = torch.cat([middle - 0.4 - (doubt(thumbnail, light) if careful else 0), middle + spread + 0.2], 1)
+        middle, span = self.bounds(summary).float().unflatten(0, (symmetries, -1)).mean(0)[..., None, None].split(1, 1)
+        bounds = torch.cat([middle - 0.4 - (doubt(thumbnail, light) if careful else 0), middle + span + 0.2], 1)
         move = shortfall(bounds, now, light)
         state = torch.cat([now[:, :1], move.detach()], 1).flatten(1).repeat(symmetries, 1) / 2
         plan = self.plan(torch.cat([summary, state], 1))
@@ -128,7 +126,7 @@ class Tone(nn.Module):
         cast = (thumbnail.mean((2, 3), keepdim=True) + 0.004).log()
         tint = -2 * (tint.mean(1, keepdim=True) - 1).sigmoid() * cast
         lights = ((thumbnail + 0.004) ** 6).mean((2, 3), keepdim=True).log() / 6  # a warm scene has white lights
-        paler = paler + 0.15 * ramp(lights.amax(1, keepdim=True) - lights.amin(1, keepdim=True), 0.3, 0.8)
+        paler = paler + 0.15 * ramp(spread(lights), 0.3, 0.8)
         paler = paler + 0.15 * opinion.light.lit  # shadows beside a light are more coloured than they look
         tint = 0.2 * (up + down) * (tint - tint.mean(1, keepdim=True)).tanh()
         murk = MURK * opinion.light.lit * F.relu(2 * opinion.move).tanh()
