@@ -28,7 +28,7 @@ def test_a_dark_photo_comes_closer_to_the_good_one(model):
 
 def test_fix_gives_what_the_module_gives(model):
     pixels, card = dark(), msgspec.structs.replace(CARDS[model], guarded=False)  # a module has no guards
-    plain = SwiftModel(card, BUNDLED / model) if CARDS[model].guarded else model
+    plain = SwiftModel(card, BUNDLED / model) if model == "swift" else model
     expected = midtone.load_module(model)(torch.from_numpy(to_planes(pixels))[None])[0].detach().clamp(0, 1)
     assert gap(midtone.fix(pixels, model=plain), 255 * expected.permute(1, 2, 0).numpy()).max() < 1
 

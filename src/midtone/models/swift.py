@@ -27,7 +27,7 @@ TONE, CURVES, DETAIL = "tone.onnx", "curves.onnx", "detail.onnx"
 _DECIDED = ("curves", "colour", "knees", "noise")
 _MURK = 4  # its place in `colour`
 _STRONG, _MOST_MORE = 0.4, 0.45  # of log gain
-_DRIFT = 3 / 255
+_DRIFT = 1 / 255
 _COPIES = 13  # a prime, so that few of the threads that run at once share one
 _STRIP = 1 << 18  # pixels; fewer would stay in a nearer cache, but threads would wait for the interpreter
 REACH = 56  # Detail reaches 64 pixels, but what comes from beyond 56 is under 1/255
@@ -50,12 +50,13 @@ class SwiftModel(Model):
 
     def _settled(self, look: "SwiftLook", thumbnail: Planes) -> "SwiftLook":
         """Look ahead at what a second fix would add, and add most of it now."""
-        if look.curves[1].mean() < _STRONG:
+        if not (share := smoothstep(float(look.curves[1].mean()), _STRONG, 2 * _STRONG)):
             return look
         once = look.preview(thumbnail)
         grey = luma(few := once[:, ::2, ::2])
         drift = float(luma(self._toned(once).preview(few)).mean() - grey.mean())
-        more = min(max(drift - _DRIFT, 0) / float(np.mean(grey * (1 - grey)) + 1e-3), _MOST_MORE)
+        slope = float(np.mean(grey * np.square(1 - grey))) + 1e-3  # of the mean, against the toe and the body
+        more = share * min(max(drift - _DRIFT, 0) / slope, _MOST_MORE)
         toe, body, top = look.curves
         return replace(look, curves=np.stack([toe + more, np.minimum(body + more, top + 3), top]))
 
