@@ -34,7 +34,7 @@ class _Parser(ArgumentParser):
 
 
 class _Version(Action):
-    def __call__(self, parser: ArgumentParser, *_: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: ArgumentParser, *_: object) -> None:
         from importlib.metadata import version  # which takes as long as the rest of --help
 
         print("midtone", version("midtone"))
