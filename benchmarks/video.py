@@ -13,9 +13,9 @@ from measure import MIDTONE, compare, photo, photo_arguments, print_table, well_
 REENCODE = """
 import sys, av
 with av.open(sys.argv[1]) as source, av.open(sys.argv[2], "w") as result:
-    source.streams.video[0].thread_type = "AUTO"
+    source.streams.video[0].codec_context.thread_type = "AUTO"
     stream = result.add_stream("libx264", 30, {"crf": "18", "preset": "medium"}, width=1920, height=1080)
-    stream.thread_type = "AUTO"
+    stream.codec_context.thread_type = "AUTO"
     for frame in source.decode(video=0):
         frame.pict_type = 0
         result.mux(stream.encode(frame))

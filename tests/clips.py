@@ -27,7 +27,7 @@ def save_clip(path, frames=None, codec="libx264", pixel_format="yuv420p", times=
         clock = Fraction(1, 1000 if times else 25)
         options = {"crf": "10", "preset": "ultrafast"} if codec == "libx264" and options is None else options
         stream = output.add_stream(codec, 25, options, time_base=clock, width=frames[0].shape[1], height=len(frames[0]))
-        stream.pix_fmt = pixel_format
+        stream.codec_context.pix_fmt = pixel_format
         for tag, value in tags.items():
             setattr(stream.codec_context, tag, value)
         for time, pixels in zip(times or range(len(frames)), frames, strict=True):

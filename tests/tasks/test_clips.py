@@ -88,6 +88,13 @@ def test_sound_subtitles_chapters_and_metadata_are_kept(tmp_path, extension, tra
 
 
 @needs_ffmpeg
+def test_a_title_that_is_not_utf_8_is_kept_byte_for_byte(tmp_path):
+    ffmpeg("-i", save_clip(tmp_path / "a.mp4"), "-c", "copy", "-metadata", "title=Caf?", source := tmp_path / "b.mp4")
+    source.write_bytes(source.read_bytes().replace(b"Caf?", b"Caf\xe9"))
+    assert b"Caf\xe9" in midtone.fix_file(source).destination.read_bytes()
+
+
+@needs_ffmpeg
 def test_a_trimmed_clip_keeps_its_edit(tmp_path):
     frames = [frame(grain=1, seed=k) for k in range(25)]
     ffmpeg("-i", save_clip(tmp_path / "a.mp4", frames, options={}), *SOUND, "-c:v", "copy", tmp_path / "b.mp4")
@@ -123,11 +130,12 @@ def test_hdr_stays_hdr_and_looks_as_the_same_scene_does_in_standard_range(tmp_pa
     with av.open(result := midtone.fix_file(source).destination) as clip:
         first = next(clip.decode(video=0))
         assert ({tag: getattr(first, tag) for tag in tags}, first.format.name) == (tags, "yuv420p10le")
-        assert clip.streams.video[0].codec_tag == "hvc1"
+        assert clip.streams.video[0].codec_context.codec_tag == "hvc1"
     light = mix(
         space.matrix, space.transfer.decode(watched(result, "rgb48le")[0].transpose(2, 0, 1) / np.float32(65535))
     )
-    assert gap(255 * transfer.SRGB.encode(light).transpose(1, 2, 0), midtone.fix(frame())).mean() < 8
+    standard = watched(midtone.fix_file(save_clip(tmp_path / "standard.mov", [frame()] * 3)).destination)[0]
+    assert gap(255 * transfer.SRGB.encode(light).transpose(1, 2, 0), standard).mean() < 8
     with pytest.raises(DestinationError, match="HDR needs 10 bits"):
         midtone.fix_file(source, tmp_path / "b.mov", codec="mjpeg")
 
@@ -146,7 +154,8 @@ def test_black_bars_stay_black(tmp_path):
     boxed = np.pad(frame(), ((32, 32), (0, 0), (0, 0)))
     after = watched(midtone.fix_file(save_clip(tmp_path / "a.mp4", [boxed] * 3)).destination)[-1]
     assert after[:24].max() <= 2
-    assert gap(after[32:-32].mean(), midtone.fix(frame()).mean()) < 4
+    bare = watched(midtone.fix_file(save_clip(tmp_path / "b.mp4", [frame()] * 3)).destination)[-1]
+    assert gap(after[32:-32].mean(), bare.mean()) < 4
 
 
 def test_the_container_the_codec_and_the_quality_can_be_chosen(command, tmp_path):
@@ -157,7 +166,7 @@ def test_the_container_the_codec_and_the_quality_can_be_chosen(command, tmp_path
     assert (sorted(os.listdir("web")), sorted(os.listdir("low"))) == (["a.webm", "b.jpg"], ["a.mp4", "b.png"])
     assert 3 * os.path.getsize("low/a.mp4") < os.path.getsize("high/a.mp4")
     with av.open("low/a.mp4") as clip:
-        assert clip.streams.video[0].codec.name == "hevc"
+        assert clip.streams.video[0].codec_context.name == "hevc"
     with pytest.raises(DestinationError, match="WebM does not hold h264"):
         midtone.fix_file("card/a.mp4", "a.webm", codec="h264")
     with pytest.raises(UsageError, match="is a clip"):

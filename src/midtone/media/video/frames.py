@@ -19,6 +19,12 @@ def depth(format: VideoFormat) -> int:
     return format.components[0].bits
 
 
+def time_of(frame: VideoFrame) -> float:
+    """In seconds. `Clip` gives every frame a time."""
+    assert frame.time is not None
+    return frame.time
+
+
 def planes_of(frame: VideoFrame) -> list[np.ndarray]:
     """Views of a planar frame's luma and chroma, without any alpha."""
     dtype, count = np.dtype("u1" if depth(frame.format) == 8 else "<u2"), 3 if len(frame.planes) > 2 else 1

@@ -1,9 +1,9 @@
 """Reads a clip: the frames of its main video, decoded, and the packets of its other tracks, as they are."""
 
+import math
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from fractions import Fraction
 from itertools import chain
 from typing import BinaryIO
 
@@ -16,7 +16,7 @@ from av.video.reformatter import Colorspace, VideoReformatter
 
 from midtone.errors import SourceError, is_out_of_memory
 from midtone.media.catalogue import Format
-from midtone.media.video.frames import COLOUR_TAGS, FULL_RANGE, LIMITED_RANGE, is_full_range
+from midtone.media.video.frames import COLOUR_TAGS, FULL_RANGE, LIMITED_RANGE, is_full_range, time_of
 
 _DEMUXERS = {"MKV": "matroska", "WebM": "matroska", "AVI": "avi"}
 _MISSING_SECONDS = 0.5  # by which the tracks may end before the time that the header gives
@@ -49,7 +49,7 @@ class Clip:
             library = {"vp8": "libvpx", "vp9": "libvpx-vp9"}.get(self._decoder.name)  # FFmpeg's own drop the alpha
             self._decoder = av.CodecContext.create(library, "r") if library else self._decoder  # type: ignore[assignment]
         self._decoder.thread_type = ThreadType.AUTO
-        self.rate: Fraction = self.video.guessed_rate or self.video.average_rate or Fraction(30)
+        self.rate = self.video.guessed_rate or self.video.average_rate or av.AVRational(30)
         self._items, self._start = self._demux(), list[VideoFrame | Packet]()
         for item in self._items:
             self._start.append(item)
@@ -60,7 +60,7 @@ class Clip:
 
     def share(self, frame: VideoFrame) -> float:
         """How much of the clip lies before a frame."""
-        return min((frame.time - self.first.time) * av.time_base / (self.container.duration or float("inf")), 1)
+        return min((time_of(frame) - time_of(self.first)) * av.time_base / (self.container.duration or math.inf), 1)
 
     def _timed(self, frame: VideoFrame, last: int | None, slots: deque[int]) -> int:
         """An encoder needs times that rise. AVI has only slots, which the decoded frames fill in turn."""
@@ -70,7 +70,7 @@ class Clip:
                 slots.popleft()  # a packet that only repeats the last frame
             time = slots.popleft()
         if time is None:
-            return 0 if last is None else last + max(round(1 / (self.rate * frame.time_base)), 1)  # type: ignore[operator]
+            return 0 if last is None else last + max(round(1 / (self.rate * frame.time_base)), 1)
         return time if last is None else max(time, last + 1)
 
     def _demux(self) -> Iterator[VideoFrame | Packet]:
@@ -105,7 +105,7 @@ class Clip:
             return
         length = (self.container.duration or 0) / av.time_base
         if self.format.name == "AVI":
-            length = float(self.video.frames * self.video.time_base)  # type: ignore[operator]
+            length = float(self.video.frames * self.video.time_base)
         if end < length - max(_MISSING_SECONDS, float(2 / self.rate)):
             raise EOFError(f"it ends after {end:.1f} of {length:.1f} seconds")
 
@@ -128,6 +128,6 @@ def open_clip(file: BinaryIO, format: Format) -> Iterator[Clip]:
     """The demuxer is named, so no file can pass for a playlist and have other files or addresses opened."""
     file.seek(0)
     with _decoding(format):
-        container = av.open(file, "r", _DEMUXERS.get(format.name, "mov"), metadata_errors="surrogateescape")
+        container = av.open(file, "r", _DEMUXERS.get(format.name, "mov"))
     with container:
         yield Clip(container, format)

@@ -138,7 +138,7 @@ def write_clip(file: BinaryIO, target: Format, clip: Clip, encoding: Encoding, s
         keyed = not strip and any("." in key for key in clip.container.metadata)  # Apple's and Android's own tags
         options = {"movflags": "+faststart" + "+use_metadata_tags" * keyed, "movie_timescale": "90000"}
     path = f"file:{os.path.abspath(file.name)}"
-    output = av.open(path, "w", _MUXERS[target.name], container_options=options, metadata_errors="surrogateescape")
+    output = av.open(path, "w", _MUXERS[target.name], container_options=options)
     try:
         yield (writer := Writer(output, target, clip, encoding, strip))
         writer.finish()

@@ -12,7 +12,7 @@ from midtone import limits
 from midtone.media import store
 from midtone.media.picture import Admit
 from midtone.media.video import codecs
-from midtone.media.video.frames import coding_of, planes_of
+from midtone.media.video.frames import coding_of, planes_of, time_of
 from midtone.media.video.reader import Clip, open_clip
 from midtone.media.video.writer import Writer, write_clip
 from midtone.pixels.workers import ahead
@@ -43,7 +43,7 @@ def _steps(
                 yield item, None
                 continue
             relighter = relighter or Relighter(model, adjustments, coding_of(item), item.interlaced_frame)
-            correction, last = relighter.decide(planes_of(item), item.time - last), item.time
+            correction, last = relighter.decide(planes_of(item), time_of(item) - last), time_of(item)
             yield item, None if correction.is_idle else partial(_apply, relighter, item, correction)
 
 
