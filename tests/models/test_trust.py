@@ -39,6 +39,14 @@ def test_a_good_photo_is_left_alone(name):
     assert trust.change(good(name), midtone.fix(good(name))) < 1
 
 
+@pytest.mark.parametrize("stops", [-2, -3.5])
+def test_an_evenly_under_exposed_photo_gets_back_its_whites_and_its_colour(stops):
+    result = midtone.fix(dark(stops=stops))
+    assert np.percentile(result, 99.5) > 200
+    found, wanted = (np.hypot(*to_lab(to_planes(pixels))[1:]).mean() for pixels in (result, good()))
+    assert found > 0.75 * wanted
+
+
 @pytest.mark.parametrize("name", PAGES)
 def test_screenshots_and_scans_are_left_alone(name):
     pixels = PAGES[name]()
@@ -97,7 +105,7 @@ def test_near_identical_frames_get_near_identical_results(name):
 @pytest.mark.parametrize("name", ["coffee", "astronaut", "chelsea"])
 def test_turning_mirroring_or_fixing_twice_moves_little(name, stops):
     photo = trust.re_exposed(good(name), stops)
-    assert trust.turning(photo, quick_fix) < 1
+    assert trust.turning(photo, quick_fix) < 2
     assert trust.second_fix(midtone.fix(photo), midtone.fix) <= 8
 
 

@@ -54,6 +54,10 @@ class Look(ABC):
         `planes` may be overwritten, which spares a tile's worth of memory. The result is not clipped.
         """
 
+    def preview(self, reduced: Planes) -> Planes:
+        rows, columns = (positions(slice(None), side) for side in reduced.shape[1:])
+        return self.render(reduced.copy(), rows, columns, 1, 0).clip(0, 1)
+
     def render_both(self, planes: Planes, rows: Planes, columns: Planes, strength: float) -> tuple[Planes, Planes]:
         """The planes without denoising, and what all of it would add."""
         toned = self.render(planes.copy(), rows, columns, strength, 0)

@@ -10,7 +10,7 @@ import numpy as np
 from midtone import limits
 from midtone.models.card import Card
 from midtone.models.faces import detector, search_for_faces
-from midtone.models.interface import Look, Model, positions
+from midtone.models.interface import Look, Model
 from midtone.models.onnx_graph import Graph
 from midtone.models.portraits import Portrait, fill_light, restraint, shade
 from midtone.pixels.bands import smooth_steps
@@ -50,7 +50,7 @@ class SwiftModel(Model):
 
     def _settled(self, look: "SwiftLook", thumbnail: Planes) -> "SwiftLook":
         """Look ahead at what a second fix would add, and add most of it now."""
-        if not (share := smoothstep(float(look.curves[1].mean()), _STRONG, 2 * _STRONG)):
+        if not (share := smoothstep(float(look.curves[0].mean()), _STRONG, 2 * _STRONG)):
             return look
         once = look.preview(thumbnail)
         grey = luma(few := once[:, ::2, ::2])
@@ -127,10 +127,6 @@ class SwiftLook(Look):
 
     def scaled(self, share: float) -> Self:
         return replace(self, curves=share * self.curves, colour=share * self.colour, noise=share * self.noise)
-
-    def preview(self, reduced: Planes) -> Planes:
-        rows, columns = (positions(slice(None), side) for side in reduced.shape[1:])
-        return self.render(reduced.copy(), rows, columns, 1, 0).clip(0, 1)
 
     def _relit(self, planes: Planes, rows: Planes, columns: Planes) -> Planes:
         """`planes` may be overwritten."""

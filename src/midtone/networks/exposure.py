@@ -14,14 +14,16 @@ from midtone.networks.curves import brightest_channel, centres, gain, gain_terms
 
 _TOP = 1.0  # the most log gain at white, with which level 249 stays under 254
 _BRIGHTEST = 2.6  # the logit, of level 237, up to which a dim photo's highlights may be stretched
+_WHITE = 0.86  # the level that its highlights should reach, or its whites come out grey
+_STEEPEST = 40.0  # the most log gain at the top, which must stay finite
 _MOST = 4.0  # the most log gain in the body
 _MOST_LIT = 2.8  # and in a photo with a lit subject, whose deep shadows are mostly noise
 _MOST_AT_NIGHT = 1.5  # and where the lights tower over everything else
 _NIGHT = 3.5  # how much darker, as a logit, the rest may stay in a photo that is nearly all black
-_HIGHEST = -0.2  # no scene needs a level above this
+_HIGHEST = -0.1  # no scene needs a level above this
 _BONUS = 0.04  # a plainly dark photo goes this far into the range, about 1 in L*, and a second fix finds it inside
 _DARKENING = 0.8
-_VIVID = 0.35  # a scene of strong colours is bright enough once its brightest channel has this level
+_VIVID = 0.2  # a scene of strong colours is bright enough once its brightest channel has this level
 
 
 def ramp(value: Tensor, low: float, high: float) -> Tensor:
@@ -106,7 +108,12 @@ def doubt(thumbnail: Tensor, light: Light) -> Tensor:
     towering = ((light.contrast.log() + 2.5 * burnt.sqrt() - 1.35) / 1.1).clamp(0, 1)
     shadows, lights = _mean((thumbnail + 0.01).log()), _mean((thumbnail + 0.004).square()).log() / 2
     lamplit = ramp(spread(shadows), 0.4, 0.75).maximum(ramp(spread(lights), 0.3, 0.6))
-    return 0.17 - 0.5 * towering * (1 - lamplit)
+    return 0.21 - 0.54 * towering * (1 - lamplit)
+
+
+def level_at_white(level: Tensor, light: Light) -> Tensor:
+    """The level under the plain gain that makes the highlights white. Room above them leaves no doubt of a mistake."""
+    return (level.sigmoid() * _WHITE / (light.highlight + 1e-3)).logit(1e-3)
 
 
 def shortfall(bounds: Tensor, now: Tensor, light: Light) -> Tensor:
@@ -129,8 +136,21 @@ def _limit(curves: Tensor, light: Light) -> Tensor:
     return torch.cat([toe.minimum(light.most_gain).minimum(body + 1.5), body, top], 1)
 
 
+def _stretch(curves: Tensor, white: Tensor, knee: Tensor, light: Light) -> Tensor:
+    """Bend the curves up until they bring the highlights to the logit `white`.
+
+    What is added starts flat at black, so that the whole is close to a plain gain. A flat scene has no white to find.
+    """
+    toe, body, top = curves.split(1, dim=1)
+    peak = light.highlight + 1e-3
+    reached = peak.logit(1e-3) + toe + peak * ((body - toe) * (1 + knee) / (peak + knee) + top - body)
+    slope = light.dim * ramp(light.contrast, 1.25, 1.8) * F.relu(white - reached) * (peak + knee) / (peak * peak)
+    slope = slope.minimum(F.relu(_STEEPEST - top)) / (1 + knee)
+    return torch.cat([toe, body - slope * knee, top + slope], 1)
+
+
 def reach(thumbnail: Tensor, shape: Tensor, move: Tensor, knees: Tensor, light: Light) -> Tensor:
-    """Scale the curves' shape until they move the thumbnail's level by `move`, by the secant method."""
+    """Scale the curves' shape until they move the thumbnail's level by `move`."""
     small = F.avg_pool2d(thumbnail, 2)
     place = centres(small.shape[-1], small.shape[-1], small)
     planes = torch.cat([luma(small), brightest_channel(small)], 1)
@@ -140,9 +160,16 @@ def reach(thumbnail: Tensor, shape: Tensor, move: Tensor, knees: Tensor, light: 
         grey, peak = planes.split(1, dim=1)
         return torch.where(move > 0, _level_above_black(grey, peak, light.floor), _visible_level(grey, unburnt))
 
-    before, scale = level(planes), torch.full_like(move, 1.3)
-    for _ in range(3):
-        terms = sample_grids(gain_terms(_limit(shape * scale * move, light), knees), place, place)
+    before = level(planes)
+    # The highlights rise as much as the mean does, until they are white.
+    white = (light.highlight * (before + move).sigmoid() / before.sigmoid()).clamp(max=_WHITE).logit(1e-3)
+    white, scale = torch.where(move > 0, white, -20), torch.full_like(move, 1.3)
+
+    def curves(scale: Tensor) -> Tensor:
+        return _stretch(_limit(shape * scale * move, light), white, knees[:, :1], light)
+
+    for _ in range(4):
+        terms = sample_grids(gain_terms(curves(scale), knees), place, place)
         moved = (level(lift(planes, gain(terms, knees, planes[:, 1:]))) - before) * move.sign()
         scale = (scale * (move.abs() + 1e-3) / (F.relu(moved) + 1e-3)).clamp(0.3, 4.0)
-    return _limit(shape * scale * move, light)
+    return curves(scale)

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from midtone.limits import MURK
 from midtone.networks.blocks import ChannelNorm, HDFBlock, Residual, conv, zeroed
 from midtone.networks.curves import GRID, brightest_channel, centres, luma, relight, sample_grids
-from midtone.networks.exposure import Light, doubt, levels, ramp, reach, shortfall, spread
+from midtone.networks.exposure import Light, doubt, level_at_white, levels, ramp, reach, shortfall, spread
 
 _RANKS = (2, 10, 30, 60, 100, 200, 300, 400, 512, 620, 720, 820, 900, 960, 990, 1010, 1020)  # among 32x32 values
 _SUMMARY = 96
@@ -56,6 +56,12 @@ def _turn(x: Tensor, k: int, back: bool = False) -> Tensor:
     return x.transpose(2, 3) if k & 4 and back else x
 
 
+def _felt(curves: Tensor, knees: Tensor) -> Tensor:
+    """The toe and the body as the noise feels them: a steep top adds to the body."""
+    toe, body, top = curves.split(1, dim=1)
+    return torch.cat([toe, body + knees[:, :1] * F.relu(top - 1)], 1)
+
+
 class Tone(nn.Module):
     guides = 4
     relight = staticmethod(relight)
@@ -95,7 +101,7 @@ class Tone(nn.Module):
     def judge(self, thumbnail: Tensor, symmetries: int = 1, careful: bool = False) -> Opinion:
         """With 8 symmetries the opinion is the mean over every turn and mirroring, and so the same for all of them.
 
-        If `careful`, as it is outside training, the lower bound gives way to `doubt`.
+        If `careful`, as it is outside training, the lower bound gives way to `doubt` and to `level_at_white`.
         """
         light = Light.of(thumbnail)
         now = levels(thumbnail, light)
@@ -108,7 +114,10 @@ class Tone(nn.Module):
         histogram = self.histogram(self._statistics(scene, full)).repeat(symmetries, 1)
         summary = self.summary(torch.cat([features.mean((2, 3)), features.amax((2, 3)) / 2, histogram], 1))
         middle, span = self.bounds(summary).float().unflatten(0, (symmetries, -1)).mean(0)[..., None, None].split(1, 1)
-        bounds = torch.cat([middle - 0.4 - (doubt(thumbnail, light) if careful else 0), middle + span + 0.2], 1)
+        lowest, highest = middle - 0.4, middle + span + 0.2
+        if careful:
+            lowest = (lowest - doubt(thumbnail, light)).maximum(level_at_white(now[:, :1], light).minimum(highest))
+        bounds = torch.cat([lowest, highest], 1)
         move = shortfall(bounds, now, light)
         state = torch.cat([now[:, :1], move.detach()], 1).flatten(1).repeat(symmetries, 1) / 2
         plan = self.plan(torch.cat([summary, state], 1))
@@ -121,7 +130,8 @@ class Tone(nn.Module):
     def _colour(self, thumbnail: Tensor, opinion: Opinion) -> Tensor:
         up, down = F.relu(opinion.move).tanh(), F.relu(-opinion.move).tanh()
         tint, paler, dimmer = opinion.colour.split((3, 1, 1), dim=1)
-        paler = 0.4 * (paler - 1).sigmoid()
+        richer = 0.25 * opinion.light.dim  # the shoulder takes colour away, and a dim photo has the room to get it back
+        paler = (0.4 + richer) * (paler - 1).sigmoid() - richer
         # A tint may only take away some of the photo's own cast, and a strong cast is also paled.
         cast = (thumbnail.mean((2, 3), keepdim=True) + 0.004).log()
         tint = -2 * (tint.mean(1, keepdim=True) - 1).sigmoid() * cast
@@ -149,7 +159,7 @@ class Tone(nn.Module):
         )
         place = centres(GRID, GRID, thumbnail)
         curves = reach(thumbnail, sample_grids([shape], place, place)[0], move, knees, opinion.light)
-        noise = ramp(curves[:, :2].mean(1, keepdim=True).amax((2, 3), keepdim=True), 0.25, 0.8)
+        noise = ramp(_felt(curves, knees).mean(1, keepdim=True).amax((2, 3), keepdim=True), 0.25, 0.8)
         return Grids(curves, self._colour(thumbnail, opinion), knees, noise)
 
     def forward(self, thumbnail: Tensor) -> Grids:
@@ -160,6 +170,5 @@ class Tone(nn.Module):
     @staticmethod
     def guide(curves: Tensor, knees: Tensor) -> Tensor:
         """What `Detail` is told of the gain."""
-        return (
-            torch.cat([curves[:, :2], curves[:, 2:].clamp(max=1), knees[:, :1].log().expand_as(curves[:, :1])], 1) / 2
-        )
+        top = curves[:, 2:].clamp(max=1)
+        return torch.cat([_felt(curves, knees), top, knees[:, :1].log().expand_as(top)], 1) / 2

@@ -10,6 +10,7 @@ from midtone.pixels.ranges import Planes, smoothstep
 
 _CELLS = 24
 _BLACK = 1.5 / 255
+_PEDESTAL = 0.005  # keeps the logarithms finite, and understates each change in the dark
 _JUMP, _HINT = 0.3, 0.05  # differences of log level between two frames: a cut; and one if the scene differs too
 _FADING = 0.07  # of log level a second
 
@@ -32,8 +33,6 @@ class Light:
         self.cut = self.black = self.fading = False
         self.flicker = 0.0
         """How far the light is from its recent mean."""
-        self.leverage = 1.0
-        """The log gain that moves the light by 1. It is above 1, because the curves hold white where it is."""
         self._glimpse: Planes | None = None
         self._cells = self._settled = np.zeros((_CELLS, _CELLS), np.float32)
         self._trend = self._restless = 0.0
@@ -54,9 +53,8 @@ class Light:
     def see(self, glimpse: Planes, seconds: float) -> None:
         """Take the next frame, `seconds` after the last."""
         means = cv2.resize(glimpse, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA).clip(0)
-        cells, self.black = np.log(means + 0.005), bool(means.max() < _BLACK)
+        cells, self.black = np.log(means + _PEDESTAL), bool(means.max() < _BLACK)
         shift, jump = _typical(cells - self._cells), _typical(np.abs(cells - self._cells))
-        self.leverage = min(float((means.sum() + 1e-3) / ((means * (1 - means)).sum() + 1e-3)), 3)
         self._since_black = 0 if self.black else self._since_black + 1
         self.cut = self._is_cut(glimpse, jump)
         self._glimpse, self._cells, self._woke_by = glimpse, cells, jump
@@ -65,7 +63,8 @@ class Light:
             return
         self._restless += share_of(seconds, 0.1) * (min(jump, 2 * _JUMP) - self._restless)
         self._trend += share_of(seconds, 0.12) * (float(np.clip(shift / seconds, -1, 1)) - self._trend)
-        self.flicker = (self.flicker + shift) * (1 - share_of(seconds, 0.3))
+        understated = max(_typical(means / (means + _PEDESTAL)), 0.5)
+        self.flicker = (self.flicker + shift / understated) * (1 - share_of(seconds, 0.3))
         returning = self._trend > _FADING and (cells.mean() < self._settled.mean() or self._since_black < 1 / seconds)
         self.fading = self.black or self._trend < -_FADING or bool(returning)
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from midtone.models.interface import Model
+from midtone.models.interface import Look, Model
 from midtone.pixels.borders import picture_window
 from midtone.pixels.ranges import Planes, Window
 from midtone.pixels.raster import Raster
@@ -18,12 +18,19 @@ from midtone.tasks.video.light import Light, share_of
 
 _CALM_PAUSE, _URGENT_PAUSE = 0.5, 0.15  # seconds between two of the model's opinions
 _CALM_LAG, _URGENT_LAG = 1.5, 0.22
+_NUDGE = 0.03
 _OPINIONS = 13  # in steady light the look follows their median, so what is gone within three seconds moves nothing
 
 
 def _inside(window: Window, shape: tuple[int, ...], places: Planes, axis: int) -> Planes:
     """Places in 0..1 of the frame, as places in the picture that lies inside any black bars."""
     return (places * shape[axis] - window[axis].start) / (window[axis].stop - window[axis].start)
+
+
+def _leverage(look: Look, few: Planes) -> float:
+    """The log gain that moves the result as much as a log level of the light does. Steep curves make it large."""
+    now, dimmed = look.preview(few).mean(), look.preview(few * np.exp(-_NUDGE, dtype=np.float32)).mean()
+    return min(float((now - dimmed + 1e-5) / (now - look.brightened(-_NUDGE).preview(few).mean() + 1e-5)), 4)
 
 
 class Steadier:
@@ -40,7 +47,8 @@ class Steadier:
         numbers = fresh.look.numbers()
         if len(numbers) and not fresh.adjusted(Adjustments()).shows_in([seen]):
             numbers = fresh.look.scaled(0).numbers()
-        opinion, self._waited = np.append(numbers, fresh.headroom).astype(np.float32), 0.0
+        leverage = _leverage(fresh.look.with_numbers(numbers), seen.thumbnail[:, 2::4, 2::4]) if len(numbers) else 0
+        opinion, self._waited = np.append(numbers, (leverage, fresh.headroom)).astype(np.float32), 0.0
         grey = fresh.grey and (self.light.cut or self._latest.grey)
         self._latest: Correction = replace(fresh, signal=1, grey=grey)
         if self.light.cut:
@@ -62,7 +70,7 @@ class Steadier:
             share = share_of(seconds, 1 / (1 / _CALM_LAG + urgency / _URGENT_LAG))
             self._now = self._now + share * (self._usual - self._now)
             light.settle(share_of(seconds, 1 / (0.2 / _CALM_LAG + 0.5 * urgency / _URGENT_LAG)))
-        look = self._latest.look.with_numbers(self._now[:-1])
-        trim = -light.leverage * float(np.clip(light.flicker, -self.most_flicker, self.most_flicker))
+        look, (leverage, headroom) = self._latest.look.with_numbers(self._now[:-2]), self._now[-2:].tolist()
+        trim = -leverage * float(np.clip(light.flicker, -self.most_flicker, self.most_flicker))
         look = look.brightened(trim * (1 if self.always else look.noise))
-        return replace(self._latest, look=look, headroom=float(self._now[-1]), place=self._place)
+        return replace(self._latest, look=look, headroom=headroom, place=self._place)
