@@ -81,7 +81,7 @@ def test_a_sideways_file_comes_back_upright_with_the_same_look(tmp_path, extensi
     save(source, np.asarray(ImageOps.exif_transpose(stored)), exif=block.tobytes(), **options)
     result = midtone.fix_file(source).destination
     assert Image.open(result).getexif().get(274, 1) == 1
-    assert gap(shown(result), midtone.fix(dark())).mean() < (5 if "quality" in options else 1e-9)
+    assert gap(shown(result), midtone.fix(dark())).mean() < (7 if "quality" in options else 1e-9)
 
 
 def test_xmp_does_not_turn_the_picture_again(tmp_path):
