@@ -5,6 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 import pytest
+import skimage.data
 from pages import PAGES
 from scenes import DATA, dark, gap, good, needs_data, noisy, save
 
@@ -13,6 +14,7 @@ from midtone.datasets.reading import read_rgb
 from midtone.metrics import trust
 from midtone.models.faces import find_faces, lightness
 from midtone.pixels.colour import to_lab
+from midtone.pixels.graphics import graphic_share
 from midtone.pixels.ranges import to_planes
 from midtone.tasks.evaluate.trials import TRIALS, Trial
 
@@ -51,6 +53,12 @@ def test_an_evenly_under_exposed_photo_gets_back_its_whites_and_its_colour(stops
 def test_screenshots_and_scans_are_left_alone(name):
     pixels = PAGES[name]()
     assert np.array_equal(midtone.fix(pixels), pixels)
+
+
+def test_a_photo_that_is_half_burnt_out_is_not_taken_for_a_page():
+    photo = trust.re_exposed(np.dstack([skimage.data.camera()] * 3), 2)
+    assert (photo == 255).mean() > 0.5
+    assert graphic_share(to_planes(photo)) == 0
 
 
 @pytest.mark.parametrize("turns", range(4))

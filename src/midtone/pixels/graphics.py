@@ -7,6 +7,7 @@ from midtone.pixels.ranges import Planes, luma, smoothstep
 
 _INK = 40  # levels from its ground at which a mark counts as text or a line
 _NIGHT = 12  # a ground this dark is as likely a night sky
+_LIGHT = 230
 
 
 def _dominant(ground: np.ndarray, reach: int, count: int) -> list[tuple[int, float]]:
@@ -18,6 +19,15 @@ def _dominant(ground: np.ndarray, reach: int, count: int) -> list[tuple[int, flo
         found.append((level, float(around[level])))
         shares[max(level - reach, 0) : level + reach + 1] = 0
     return found
+
+
+def _raggedness(ground: np.ndarray) -> float:
+    """How much longer the light ground's outline is where it winds than where it runs straight, in half perimeters."""
+    light = cv2.morphologyEx((ground >= _LIGHT).view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5)))
+    outline = cv2.morphologyEx(light, cv2.MORPH_GRADIENT, np.ones((2, 2)))
+    across, down = (cv2.morphologyEx(outline, cv2.MORPH_OPEN, np.ones(shape)) for shape in ((1, 15), (15, 1)))
+    straight = across | down
+    return (np.count_nonzero(outline > straight) - 2 * np.count_nonzero(straight)) / sum(ground.shape)
 
 
 def graphic_share(srgb: Planes) -> float:
@@ -36,4 +46,6 @@ def graphic_share(srgb: Planes) -> float:
     # Paper has grain and uneven light, but is one light tone under a fair amount of ink.
     [(level, share)] = _dominant(ground, 10, 1)
     paper = smoothstep(share, 0.7, 0.82) * smoothstep(level, 150, 180) * smoothstep(ink, 0.004, 0.012)
-    return float(max(screen, paper))
+    # A burnt sky is as flat as any page, but its outline follows the scene, and a page's follows its boxes.
+    burnt = smoothstep((grey >= 250).mean(), 0.2, 0.35) * (1 - smoothstep(crisp, 1.4, 2))
+    return float(max(screen, paper) * (1 - (burnt and burnt * smoothstep(_raggedness(ground), 0.5, 0.9))))
