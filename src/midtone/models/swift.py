@@ -86,7 +86,8 @@ class SwiftModel(Model):
         if not (self.card.guarded and noise):
             return look
         # Beside a lit subject the shadows had little light and much of the camera's denoising.
-        murky = min(colour[_MURK].item() / limits.MURK, 1) if len(surveys) == 1 else 0
+        wide = len(surveys) == 1 and max(surveys[0].size) >= THUMBNAIL  # `Detail` sees all of an icon
+        murky = min(colour[_MURK].item() / limits.MURK, 1) if wide else 0
         stains = once(lambda: murky * find_stains(surveys[0].sample, look.preview)) if murky > 0.05 else None
         return replace(look, banded=max(seen.banded for seen in surveys), stains=stains)
 

@@ -52,10 +52,14 @@ def gain_terms(curves: Tensor, knees: Tensor) -> list[Tensor]:
     return [toe, (body - toe) * (1 + knees[:, :1]), top - body]
 
 
+def log_gain(terms: list[Tensor], knee: Tensor, peak: Tensor) -> Tensor:
+    return terms[0] + (terms[1] / (peak + knee) + terms[2]) * peak
+
+
 def gain(terms: list[Tensor], knees: Tensor, peak: Tensor) -> Tensor:
     """It follows the brightest channel, so that lifting the shadows keeps lit subjects and their hue."""
     knee, floor = knees.split(1, dim=1)
-    return ((terms[0] + (terms[1] / (peak + knee) + terms[2]) * peak) * _above(peak, floor)).exp()
+    return (log_gain(terms, knee, peak) * _above(peak, floor)).exp()
 
 
 def lift(image: Tensor, gain: Tensor, tint: Tensor | float = 1.0) -> Tensor:

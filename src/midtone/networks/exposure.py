@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from midtone.networks.curves import brightest_channel, centres, gain, gain_terms, lift, luma, sample_grids
+from midtone.networks.curves import brightest_channel, centres, gain, gain_terms, lift, log_gain, luma, sample_grids
 
 _TOP = 1.0  # the most log gain at white, with which level 249 stays under 254
 _BRIGHTEST = 2.6  # the logit, of level 237, up to which a dim photo's highlights may be stretched
@@ -143,7 +143,7 @@ def _stretch(curves: Tensor, white: Tensor, knee: Tensor, light: Light) -> Tenso
     """
     toe, body, top = curves.split(1, dim=1)
     peak = light.highlight + 1e-3
-    reached = peak.logit(1e-3) + toe + peak * ((body - toe) * (1 + knee) / (peak + knee) + top - body)
+    reached = peak.logit(1e-3) + log_gain(gain_terms(curves, knee), knee, peak)
     slope = light.dim * ramp(light.contrast, 1.25, 1.8) * F.relu(white - reached) * (peak + knee) / (peak * peak)
     slope = slope.minimum(F.relu(_STEEPEST - top)) / (1 + knee)
     return torch.cat([toe, body - slope * knee, top + slope], 1)
@@ -168,8 +168,11 @@ def reach(thumbnail: Tensor, shape: Tensor, move: Tensor, knees: Tensor, light: 
     def curves(scale: Tensor) -> Tensor:
         return _stretch(_limit(shape * scale * move, light), white, knees[:, :1], light)
 
-    for _ in range(4):
-        terms = sample_grids(gain_terms(curves(scale), knees), place, place)
-        moved = (level(lift(planes, gain(terms, knees, planes[:, 1:]))) - before) * move.sign()
-        scale = (scale * (move.abs() + 1e-3) / (F.relu(moved) + 1e-3)).clamp(0.3, 4.0)
-    return curves(scale)
+    def moved(curves: Tensor) -> Tensor:
+        terms = sample_grids(gain_terms(curves, knees), place, place)
+        return level(lift(planes, gain(terms, knees, planes[:, 1:]))) - before
+
+    for _ in range(3):
+        scale = (scale * (move.abs() + 1e-3) / (F.relu(moved(curves(scale)) * move.sign()) + 1e-3)).clamp(0.3, 4.0)
+    found = curves(scale)
+    return found - F.relu(moved(found) - move) * (move > 0)  # the stretch alone may carry it too far

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from midtone.limits import MURK
 from midtone.networks.blocks import ChannelNorm, HDFBlock, Residual, conv, zeroed
-from midtone.networks.curves import GRID, brightest_channel, centres, luma, relight, sample_grids
+from midtone.networks.curves import GRID, brightest_channel, centres, gain_terms, log_gain, luma, relight, sample_grids
 from midtone.networks.exposure import Light, doubt, level_at_white, levels, ramp, reach, shortfall, spread
 
 _RANKS = (2, 10, 30, 60, 100, 200, 300, 400, 512, 620, 720, 820, 900, 960, 990, 1010, 1020)  # among 32x32 values
@@ -57,9 +57,8 @@ def _turn(x: Tensor, k: int, back: bool = False) -> Tensor:
 
 
 def _felt(curves: Tensor, knees: Tensor) -> Tensor:
-    """The toe and the body as the noise feels them: a steep top adds to the body."""
-    toe, body, top = curves.split(1, dim=1)
-    return torch.cat([toe, body + knees[:, :1] * F.relu(top - 1)], 1)
+    """The log gain at the picture's own level, which is where its noise is."""
+    return log_gain(gain_terms(curves, knees), knees[:, :1], knees[:, :1])
 
 
 class Tone(nn.Module):
@@ -159,7 +158,7 @@ class Tone(nn.Module):
         )
         place = centres(GRID, GRID, thumbnail)
         curves = reach(thumbnail, sample_grids([shape], place, place)[0], move, knees, opinion.light)
-        noise = ramp(_felt(curves, knees).mean(1, keepdim=True).amax((2, 3), keepdim=True), 0.25, 0.8)
+        noise = ramp(_felt(curves, knees).amax((2, 3), keepdim=True), 0.25, 0.8)
         return Grids(curves, self._colour(thumbnail, opinion), knees, noise)
 
     def forward(self, thumbnail: Tensor) -> Grids:
@@ -171,4 +170,4 @@ class Tone(nn.Module):
     def guide(curves: Tensor, knees: Tensor) -> Tensor:
         """What `Detail` is told of the gain."""
         top = curves[:, 2:].clamp(max=1)
-        return torch.cat([_felt(curves, knees), top, knees[:, :1].log().expand_as(top)], 1) / 2
+        return torch.cat([curves[:, :1], _felt(curves, knees), top, knees[:, :1].log().expand_as(top)], 1) / 2
