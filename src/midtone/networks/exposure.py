@@ -23,6 +23,7 @@ _NIGHT = 3.5  # how much darker, as a logit, the rest may stay in a photo that i
 _HIGHEST = -0.1  # no scene needs a level above this
 _BONUS = 0.04  # a plainly dark photo goes this far into the range, about 1 in L*, and a second fix finds it inside
 _DARKENING = 0.8
+_TOE = 0.055  # with this added, sRGB's levels all scale alike under a change of exposure
 _VIVID = 0.2  # a scene of strong colours is bright enough once its brightest channel has this level
 
 
@@ -104,8 +105,9 @@ def doubt(thumbnail: Tensor, light: Light) -> Tensor:
     area, so their sum holds still, and a darker frame does not overtake a brighter one. A strong cast means lamps, and
     a mood to keep.
     """
-    burnt = _mean(ramp(brightest_channel(thumbnail), 0.9, 0.99))
-    towering = ((light.contrast.log() + 2.5 * burnt.sqrt() - 1.35) / 1.1).clamp(0, 1)
+    peak = brightest_channel(thumbnail)
+    contrast, burnt = (light.highlight + _TOE).log() - _mean((peak + _TOE).log()), _mean(ramp(peak, 0.9, 0.99))
+    towering = ((contrast + 1.85 * burnt.sqrt() - 1.1) / 0.82).clamp(0, 1)
     shadows, lights = _mean((thumbnail + 0.01).log()), _mean((thumbnail + 0.004).square()).log() / 2
     lamplit = ramp(spread(shadows), 0.4, 0.75).maximum(ramp(spread(lights), 0.3, 0.6))
     return 0.21 - 0.54 * towering * (1 - lamplit)
