@@ -32,9 +32,9 @@ def scanned(pixels):
     return compressed((cv2.GaussianBlur(pixels, (0, 0), 0.8) * light + grain).clip(0, 255).astype(np.uint8))
 
 
-def with_photo(pixels):
+def with_photo(pixels, size=(600, 400)):
     pixels = pixels.copy()
-    pixels[300:700, 600:1200] = good(step=1)
+    pixels[700 - size[1] : 700, 1200 - size[0] : 1200] = cv2.resize(good(step=1), size)
     return pixels
 
 
@@ -44,6 +44,7 @@ PAGES = {
     "dark mode as JPEG": lambda: compressed(page(**DARK, panel=(45, 45, 48))),
     "dark mode at 4K": lambda: page(**DARK, size=(3840, 2160), letters=22),
     "dark mode with a photo": lambda: with_photo(page(**DARK)),
+    "dark mode, half a photo": lambda: with_photo(page(**DARK), (900, 600)),
     "dark mode, small and dense": lambda: page(**DARK, size=(400, 300), letters=11),
     "dim comments on blue": lambda: page((13, 17, 35), (100, 110, 130), lines=0.4),
     "terminal": lambda: page((0, 0, 0), (170, 170, 170)),

@@ -49,6 +49,10 @@ def test_an_evenly_under_exposed_photo_gets_back_its_whites_and_its_colour(stops
     assert found > 0.75 * wanted
 
 
+def test_a_dark_photo_of_a_soft_subject_does_not_come_out_flat():
+    assert 0.8 < midtone.fix(dark("chelsea", stops=-5))[..., 1].std() / good("chelsea")[..., 1].std() < 1.3
+
+
 @pytest.mark.parametrize("name", PAGES)
 def test_screenshots_and_scans_are_left_alone(name):
     pixels = PAGES[name]()

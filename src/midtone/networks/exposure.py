@@ -146,7 +146,7 @@ def _stretch(curves: Tensor, white: Tensor, knee: Tensor, light: Light) -> Tenso
     toe, body, top = curves.split(1, dim=1)
     peak = light.highlight + 1e-3
     reached = peak.logit(1e-3) + log_gain(gain_terms(curves, knee), knee, peak)
-    slope = light.dim * ramp(light.contrast, 1.25, 1.8) * F.relu(white - reached) * (peak + knee) / (peak * peak)
+    slope = light.dim * ramp(light.contrast, 1.12, 1.48) * F.relu(white - reached) * (peak + knee) / (peak * peak)
     slope = slope.minimum(F.relu(_STEEPEST - top)) / (1 + knee)
     return torch.cat([toe, body - slope * knee, top + slope], 1)
 

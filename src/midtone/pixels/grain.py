@@ -44,8 +44,8 @@ def remedy(before: Planes, toned: Planes, residual: Planes, variance: Planes, st
 
     `before` is the reduced copy's green, as it was.
     """
-    slope = cv2.divide((toned[1] + 0.01) * cv2.max(1.02 - toned[1], 0.02), (before + 0.002) * (1.02 - before))
-    slope = cv2.sqrBoxFilter(slope, cv2.CV_32F, (3, 3))
+    rise, run = (cv2.morphologyEx(plane, cv2.MORPH_GRADIENT, np.ones((3, 3))) for plane in (toned[1], before))
+    slope = np.square((rise + 1e-4) / (run + 1e-4))  # of the curves, and squared, as it acts on a variance
     noise, scale = cv2.sqrBoxFilter(residual[1], cv2.CV_32F, (9, 9)), _EXPECTED * (step * step - 1)
     if banded:  # a step of one level is noise too
         noise = cv2.scaleAdd(slope, banded * (0.5 / 255) ** 2 / scale, noise)

@@ -42,7 +42,8 @@ def graphic_share(srgb: Planes) -> float:
     crisp = ink / (faint + 1e-6)
     terminal = smoothstep(crisp, 0.6, 1.2) * smoothstep(ink, 0.004, 0.01)
     flat = sum(share * (1 if level > _NIGHT else terminal) for level, share in _dominant(ground, 0, 4))
-    screen = smoothstep(min(flat, clean), 0.4, 0.55) * smoothstep(ink, 0.0005, 0.002) * smoothstep(crisp, 0.05, 0.15)
+    plain = min(smoothstep(flat, 0.3, 0.4), smoothstep(clean, 0.42, 0.53))
+    screen = plain * smoothstep(ink, 0.0005, 0.002) * smoothstep(crisp, 0.05, 0.13)
     # Paper has grain and uneven light, but is one light tone under a fair amount of ink.
     [(level, share)] = _dominant(ground, 10, 1)
     paper = smoothstep(share, 0.7, 0.82) * smoothstep(level, 150, 180) * smoothstep(ink, 0.004, 0.012)
