@@ -30,8 +30,8 @@ FRAMES_AHEAD = 4
 VIDEO_FLICKER, SEQUENCE_FLICKER = 0.06, 0.25
 """The most log level that is evened out between frames; the second is about 0.8 of a stop."""
 
-TILE_PIXELS = 1_000_000
-"""How many pixels all cores together have in the model at once, margins included."""
+TILE_PIXELS, MAX_TILE_PIXELS = 1_500_000, 500_000
+"""How many pixels all cores together have in the model at once, margins included; and how many one core has."""
 
 REDUCED_PIXELS = (1_500_000, 8_000_000, 40_000_000)
 """Above these, a picture is denoised at a half, a third and a quarter of its size."""

@@ -50,7 +50,7 @@ def plan(
         return [[Tile(*[(rows, slice(0, width))] * 2)] for rows in strips(height, width, _STRIP)]
     down = across = 1
     if margin is not None:
-        largest = room or max(limits.TILE_PIXELS // workers, limits.MIN_TILE_PIXELS)
+        largest = room or min(max(limits.TILE_PIXELS // workers, limits.MIN_TILE_PIXELS), limits.MAX_TILE_PIXELS)
         most_down, most_across = (max(1, (side - 2 * margin) // (margin + 2 * ALIGNMENT)) for side in (height, width))
 
         def cost(counts: tuple[int, int]) -> tuple[float, float]:
