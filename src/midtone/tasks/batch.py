@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING
 
 from midtone.errors import DestinationExistsError, cause
@@ -69,7 +69,9 @@ def run_batch(
             attempts = [pool.submit(attempt, job) for job in jobs]
             decoding.wait(1)  # loading holds the interpreter, and decoding does not, so that starts first
             loaded()
-            for future in as_completed(attempts):
+            for future in attempts:
+                while not future.done():
+                    wait([future], 0.1)  # a signal may not wake an endless wait, and a clip can take hours
                 future.result()
         finally:
             stopping.set()
