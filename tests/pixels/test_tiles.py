@@ -14,7 +14,7 @@ def test_tiles_cover_the_picture_once_and_stay_within_the_memory_limit(height, w
         assert [span.start for span in spans] == [0, *(span.stop for span in spans[:-1])]
         assert spans[-1].stop == side
         assert len(spans) == 1 or min(span.stop - span.start for span in spans) >= max(margin, 1)
-    largest = max(limits.TILE_PIXELS // workers, limits.MIN_TILE_PIXELS)
+    largest = np.clip(limits.TILE_PIXELS // workers, limits.MIN_TILE_PIXELS, limits.MAX_TILE_PIXELS)
     for rows, columns in (tile.padded for row in plan for tile in row):
         assert not margin or rows.start % 8 == columns.start % 8 == 0
         assert (rows.stop - rows.start) * (columns.stop - columns.start) <= 1.15 * largest

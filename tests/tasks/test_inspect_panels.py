@@ -9,7 +9,7 @@ from scenes import dark, gap, good, noisy, save
 from skimage.color import rgb2hsv
 
 import midtone
-from midtone.models.interface import Model
+from midtone.models.interface import Look, Model
 from midtone.networks import pyramid
 from midtone.networks.fourllie import snr_map
 from midtone.pixels import transfer
@@ -37,7 +37,7 @@ def cells(name, subject):
     return KINDS[name].make(subject).cells
 
 
-class LeftToRight(Model):
+class LeftToRight(Model, Look):
     """Adds no light at the left edge, and two stops at the right."""
 
     def look(self, surveys):

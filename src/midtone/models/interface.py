@@ -54,9 +54,10 @@ class Look(ABC):
         `planes` may be overwritten, which spares a tile's worth of memory. The result is not clipped.
         """
 
-    def preview(self, reduced: Planes) -> Planes:
+    def preview(self, reduced: Planes, strength: float = 1.0) -> Planes:
+        """The whole picture at any size, without denoising."""
         rows, columns = (positions(slice(None), side) for side in reduced.shape[1:])
-        return self.render(reduced.copy(), rows, columns, 1, 0).clip(0, 1)
+        return self.render(reduced.copy(), rows, columns, strength, 0).clip(0, 1)
 
     def render_both(self, planes: Planes, rows: Planes, columns: Planes, strength: float) -> tuple[Planes, Planes]:
         """The planes without denoising, and what all of it would add."""

@@ -47,6 +47,8 @@ def graphic_share(srgb: Planes) -> float:
     # Paper has grain and uneven light, but is one light tone under a fair amount of ink.
     [(level, share)] = _dominant(ground, 10, 1)
     paper = smoothstep(share, 0.7, 0.82) * smoothstep(level, 150, 180) * smoothstep(ink, 0.004, 0.012)
+    if not (graphic := float(max(screen, paper))):
+        return 0.0
     # A burnt sky is as flat as any page, but its outline follows the scene, and a page's follows its boxes.
     burnt = smoothstep((grey >= 250).mean(), 0.2, 0.35) * (1 - smoothstep(crisp, 1.4, 2))
-    return float(max(screen, paper) * (1 - (burnt and burnt * smoothstep(_raggedness(ground), 0.5, 0.9))))
+    return graphic * float(1 - burnt * smoothstep(_raggedness(ground), 0.5, 0.9))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from midtone.models.interface import Look, Model, positions
+from midtone.models.interface import Look, Model
 from midtone.pixels import transfer
 from midtone.pixels.borders import picture_window
 from midtone.pixels.colour import BT709, to_xyz
@@ -45,8 +45,7 @@ def curve_at(look: Look, row: float, column: float, strength: float) -> Planes:
 
 def gain_map(look: Look, planes: Planes, strength: float) -> Planes:
     """Luminance out over luminance in (H, W), in stops."""
-    rows, columns = (positions(slice(None), side) for side in planes.shape[1:])
-    toned = look.render(planes.copy(), rows, columns, strength, denoise=0).clip(0, 1)
+    toned = look.preview(planes, strength)
     weights = to_xyz(BT709)[1].astype(np.float32)
     before, after = (np.einsum("c,chw->hw", weights, transfer.SRGB.decode(each)) + _FLARE for each in (planes, toned))
     return np.log2(after / before)
