@@ -11,7 +11,7 @@ import cv2
 from measure import MIDTONE, photo, photo_parser, print_table
 
 import midtone
-from midtone.pixels.workers import cores
+from midtone.image.threads import cores
 
 
 def through_the_library(sources: list[Path], folder: Path) -> None:

@@ -10,12 +10,12 @@ import torch
 from measure import print_table, time_calls
 
 from midtone.networks.registry import build
-from midtone.training.bank import load_bank
-from midtone.training.batches import Sampler
-from midtone.training.corpus import find_scenes
-from midtone.training.learner import Learner
-from midtone.training.loop import objective_for
-from midtone.training.recipe import read_recipe
+from midtone.research.training.batches import Sampler
+from midtone.research.training.corpus import find_scenes
+from midtone.research.training.image_cache import load_bank
+from midtone.research.training.loop import objective_for
+from midtone.research.training.recipe import read_recipe
+from midtone.research.training.step import Learner
 
 
 def row(name: str, data: Path, runs: int, scratch: Path) -> list[str]:

@@ -6,8 +6,8 @@ from finetuning import finetune, options
 from transformers import AutoImageProcessor, AutoModelForObjectDetection, BatchFeature
 
 import midtone
-from midtone.datasets.boxes import BoxedPhoto, find_boxes
-from midtone.datasets.reading import read_rgb
+from midtone.research.datasets.boxes import BoxedPhoto, find_boxes
+from midtone.research.datasets.reading import read_rgb
 
 
 def main(arguments: Sequence[str] | None = None) -> list[float]:

@@ -6,8 +6,8 @@ from finetuning import finetune, options
 from transformers import AutoImageProcessor, AutoModelForSemanticSegmentation, BatchFeature
 
 import midtone
-from midtone.datasets.reading import read_rgb
-from midtone.datasets.regions import CLASSES, SegmentedPhoto, find_regions
+from midtone.research.datasets.reading import read_rgb
+from midtone.research.datasets.regions import CLASSES, SegmentedPhoto, find_regions
 
 
 def main(arguments: Sequence[str] | None = None) -> list[float]:

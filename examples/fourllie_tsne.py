@@ -17,12 +17,12 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 
-from midtone.datasets.layouts import Pair, find
-from midtone.datasets.reading import read_rgb
 from midtone.errors import MidtoneError, SourceError
-from midtone.media import store
-from midtone.pixels.ranges import Planes, to_planes
-from midtone.tasks.inspect.spectra import matching_factor, scale_amplitude, swap_amplitudes
+from midtone.image.ranges import Planes, to_planes
+from midtone.media import storage
+from midtone.research.datasets.layouts import Pair, find
+from midtone.research.datasets.reading import read_rgb
+from midtone.research.inspection.spectra import matching_factor, scale_amplitude, swap_amplitudes
 
 GROUPS = {
     "low light": ("#27408b", "o"),
@@ -75,12 +75,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if given.pairs < 2:
         parser.error("--pairs must be at least 2")
     try:
-        store.check_free(given.output, given.overwrite)
+        storage.check_free(given.output, given.overwrite)
         if len(pairs := find(given.data, "train").pairs) < 2:
             raise SourceError(f"{given.data}: it must hold at least two photos with their references")
         chosen = np.linspace(0, len(pairs) - 1, min(given.pairs, len(pairs))).round().astype(int)
         figure = draw(embed([pairs[index] for index in chosen]))
-        with store.commit(given.output, given.overwrite) as file:
+        with storage.commit(given.output, given.overwrite) as file:
             figure.savefig(file, format=format)
     except MidtoneError as error:
         sys.exit(str(error))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scenes import good, save, shown
 
-from midtone.datasets.layouts import find
+from midtone.research.datasets.layouts import find
 
 
 @pytest.fixture(scope="module")

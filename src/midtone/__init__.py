@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from midtone.errors import MidtoneError
 
 if TYPE_CHECKING:
+    from midtone.batch.fix_file import fix_file
+    from midtone.fusion.arrays import fuse
+    from midtone.fusion.files import fuse_files
     from midtone.models.catalogue import list_models, load_model, load_module
-    from midtone.tasks.evaluate import evaluate
-    from midtone.tasks.fix_array import fix
-    from midtone.tasks.fix_file import fix_file
-    from midtone.tasks.fuse.arrays import fuse
-    from midtone.tasks.fuse.files import fuse_files
-    from midtone.tasks.transform import Transform
-    from midtone.tasks.video.frames import fix_frames
+    from midtone.photo.arrays import fix
+    from midtone.photo.transform import Transform
+    from midtone.research.evaluation import evaluate
+    from midtone.video.frames import fix_frames
 
 __all__ = [
     "MidtoneError",
@@ -30,13 +30,13 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Transform": "tasks.transform",
-    "evaluate": "tasks.evaluate",
-    "fix": "tasks.fix_array",
-    "fix_file": "tasks.fix_file",
-    "fix_frames": "tasks.video.frames",
-    "fuse": "tasks.fuse.arrays",
-    "fuse_files": "tasks.fuse.files",
+    "Transform": "photo.transform",
+    "evaluate": "research.evaluation",
+    "fix": "photo.arrays",
+    "fix_file": "batch.fix_file",
+    "fix_frames": "video.frames",
+    "fuse": "fusion.arrays",
+    "fuse_files": "fusion.files",
     "list_models": "models.catalogue",
     "load_model": "models.catalogue",
     "load_module": "models.catalogue",

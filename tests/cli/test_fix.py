@@ -17,7 +17,7 @@ from scenes import dark, save, shown
 
 import midtone
 from midtone import extras, limits
-from midtone.media import store
+from midtone.media import storage
 from midtone.media.formats import jpeg, png_chunks
 
 POSIX = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
@@ -94,9 +94,9 @@ def test_a_file_that_appears_meanwhile_is_not_replaced(tmp_path, monkeypatch, li
 
     if not links:
         monkeypatch.setattr(os, "link", no_links)
-    with pytest.raises(midtone.MidtoneError, match="exists"), store.commit(tmp_path / "a"):
+    with pytest.raises(midtone.MidtoneError, match="exists"), storage.commit(tmp_path / "a"):
         (tmp_path / "a").write_bytes(b"theirs")
-    with store.commit(tmp_path / "b") as file:
+    with storage.commit(tmp_path / "b") as file:
         file.write(b"ours")
     assert [(path.name, path.read_bytes()) for path in sorted(tmp_path.iterdir())] == [("a", b"theirs"), ("b", b"ours")]
 

@@ -18,9 +18,9 @@ from clusters import RAY, free_ports, ray_cluster, s3_server, until
 from scenes import dark, gap, good, save, shown
 
 import midtone
+from midtone.batch.spread.errands import errands
 from midtone.media import places
 from midtone.models.catalogue import BUNDLED
-from midtone.tasks.spread.errands import errands
 
 needs_s3 = pytest.mark.skipif(not shutil.which("weed"), reason="SeaweedFS is not installed")
 

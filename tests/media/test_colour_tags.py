@@ -8,7 +8,7 @@ from samples import P3, PROPHOTO, profile, read, recolour, write
 from scenes import dark, gap, good, save, shown
 
 import midtone
-from midtone.pixels import transfer
+from midtone.image import transfer
 
 ADOBE = (0.64, 0.33, 0.21, 0.71, 0.15, 0.06)
 

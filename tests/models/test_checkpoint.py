@@ -7,8 +7,8 @@ import torch
 from scenes import DATA, dark, gap, needs_data, save, shown
 
 import midtone
+from midtone.image.ranges import to_planes
 from midtone.models.checkpoint import _renamed
-from midtone.pixels.ranges import to_planes
 
 RELEASED = [("huawei", 14, 4.7), ("lol2-real", 38, 7.6), ("lol2-sys", 32, 6.4), ("nikon", 35, 10.7)]
 """The largest and the mean difference, from outputs in which rounding chose some phases (docs/fourllie.md)."""

@@ -10,10 +10,10 @@ from PIL import Image
 from scenes import dark, deep, gap, good, save, shown, with_alpha
 
 import midtone
+from midtone.image.ranges import to_planes
 from midtone.models.catalogue import BUNDLED, list_models
-from midtone.models.swift import SwiftModel
+from midtone.models.grid import SwiftModel
 from midtone.networks.registry import resolve
-from midtone.pixels.ranges import to_planes
 
 CARDS = {card.name: card for card in list_models()}
 pytestmark = pytest.mark.parametrize("model", CARDS)

@@ -10,12 +10,12 @@ from scenes import dark, gap, noisy, with_alpha
 import midtone
 from midtone import limits
 from midtone.errors import TooLargeError, UsageError
+from midtone.fusion.methods import WholeFuser
 from midtone.models import devices
 from midtone.models.accelerated import AcceleratedSwift
 from midtone.models.catalogue import BUNDLED
 from midtone.models.engine import Engine
-from midtone.models.fusers import WholeFuser
-from midtone.networks.curves import centres
+from midtone.networks.grid.curves import centres
 
 pytestmark = pytest.mark.parametrize("device", ["cpu", *["cuda:0"] * torch.cuda.is_available()])
 

@@ -10,10 +10,10 @@ from scenes import dark, gap, noisy
 
 import midtone
 from midtone import limits
+from midtone.image import tiles
+from midtone.image.ranges import to_planes
 from midtone.models.catalogue import BUNDLED
-from midtone.models.swift import SwiftModel
-from midtone.pixels import tiles
-from midtone.pixels.ranges import to_planes
+from midtone.models.grid import SwiftModel
 
 
 def unguarded():

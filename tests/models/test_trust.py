@@ -10,13 +10,13 @@ from pages import PAGES
 from scenes import DATA, dark, gap, good, needs_data, noisy, save
 
 import midtone
-from midtone.datasets.reading import read_rgb
-from midtone.metrics import trust
+from midtone.image.colour import to_lab
+from midtone.image.graphics import graphic_share
+from midtone.image.ranges import to_planes
 from midtone.models.faces import find_faces, lightness
-from midtone.pixels.colour import to_lab
-from midtone.pixels.graphics import graphic_share
-from midtone.pixels.ranges import to_planes
-from midtone.tasks.evaluate.trials import TRIALS, Trial
+from midtone.research.datasets.reading import read_rgb
+from midtone.research.evaluation.trials import TRIALS, Trial
+from midtone.research.metrics import trust
 
 FACE = slice(45, 80), slice(95, 130)  # in the astronaut at half size
 WILD = sorted(path.name for path in (DATA / "wild").glob("*"))

@@ -8,10 +8,10 @@ import torch
 from scenes import dark, noisy
 
 import midtone
+from midtone.image.ranges import to_planes
 from midtone.networks import cpu
 from midtone.networks.fourllie_blocks import FourierBranch
 from midtone.networks.registry import build
-from midtone.pixels.ranges import to_planes
 
 
 @pytest.fixture(params=[1, 3])

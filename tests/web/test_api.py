@@ -18,10 +18,10 @@ from scenes import dark, gap, good, noisy, save, shown, with_alpha
 
 import midtone
 from midtone import limits
+from midtone.image.raster import Raster
 from midtone.models.catalogue import BUNDLED
-from midtone.pixels.raster import Raster
-from midtone.tasks.options import Adjustments
-from midtone.tasks.preview import Preview
+from midtone.photo.options import Adjustments
+from midtone.photo.preview import Preview
 from midtone.web.workspace import Workspace, plain_name
 
 

@@ -16,9 +16,9 @@ def describe(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     extras.require("torch", "ablate")
-    from midtone.training.ablation import ablate
-    from midtone.training.loop import Observer
-    from midtone.training.recipe import parse_changes
+    from midtone.research.training.ablation import ablate
+    from midtone.research.training.loop import Observer
+    from midtone.research.training.recipe import parse_changes
 
     places = given.data, given.test or given.data, given.output
     if scores := list(

@@ -56,9 +56,9 @@ def _print_table(rows: list[list[str]]) -> None:
 
 
 def run(given: Namespace) -> int:
-    from midtone.tasks.evaluate import evaluate
-    from midtone.tasks.evaluate.report import PAGE
-    from midtone.tasks.evaluate.tables import summary
+    from midtone.research.evaluation import evaluate
+    from midtone.research.evaluation.report import PAGE
+    from midtone.research.evaluation.tables import summary
 
     options = {name: value for name, value in vars(given).items() if name != "json"}
     evaluation = evaluate(**options, announce=say, progress=partial(progress_bar, "Scoring"))

@@ -17,7 +17,7 @@ def run(given: Namespace) -> int:
     extras.require("torch", "export")
     from midtone.models.catalogue import locate
     from midtone.models.modules import read_module
-    from midtone.training.export import export
+    from midtone.research.training.export import export
 
     card, module = read_module(locate(given.model))
     export(module, card, given.output, given.overwrite)

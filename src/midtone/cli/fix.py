@@ -9,11 +9,11 @@ from midtone import limits
 from midtone.cli.results import describe_files, file_options, print_json, show, summary
 from midtone.cli.terminal import FrameRate, progress_bar, say
 from midtone.errors import SourceError, UsageError
-from midtone.tasks.results import Job, Result, Status
+from midtone.photo.results import Job, Result, Status
 
 if TYPE_CHECKING:
-    from midtone.tasks.options import Adjustments, FileOptions
-    from midtone.tasks.planning import Plan
+    from midtone.batch.planning import Plan
+    from midtone.photo.options import Adjustments, FileOptions
 
 
 def describe(parser: ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def describe(parser: ArgumentParser) -> None:
 def _steadied(plan: "Plan", model: str, device: str, adjustments: "Adjustments", options: "FileOptions") -> list[Job]:
     """The photos that are done count too, so a run that goes on gives the rest the looks that they would have had."""
     from midtone.models.catalogue import load_model
-    from midtone.tasks.video.sequence import steady_looks
+    from midtone.video.sequence import steady_looks
 
     if not (loaded := load_model(model, device)).local:
         raise UsageError(f"{loaded.card.name} corrects each photo by itself: --sequence needs a swift model")
@@ -45,12 +45,12 @@ def _steadied(plan: "Plan", model: str, device: str, adjustments: "Adjustments",
 
 def run(given: Namespace) -> int:
     began = time.perf_counter()
-    from midtone.media.store import is_remote
+    from midtone.batch.planning import plan_batch
+    from midtone.batch.threads import run_batch
+    from midtone.media.storage import is_remote
     from midtone.models.catalogue import find_card
     from midtone.models.devices import choose_device
-    from midtone.tasks.batch import run_batch
-    from midtone.tasks.options import Adjustments
-    from midtone.tasks.planning import plan_batch
+    from midtone.photo.options import Adjustments
 
     adjustments = Adjustments(given.strength, given.exposure, given.denoise)
     options = replace(file_options(given), codec=given.codec and given.codec.lower().replace("h265", "hevc"))

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from midtone.cli.results import describe_files, file_options, print_json, show, summary
 from midtone.cli.terminal import printable, progress_bar, say
 from midtone.errors import SourceError
-from midtone.tasks.results import FuseResult, Result, Status
+from midtone.photo.results import FuseResult, Result, Status
 
 if TYPE_CHECKING:
-    from midtone.tasks.fuse.files import FuseOptions
+    from midtone.fusion.files import FuseOptions
 
 Outcome = tuple[list[Result], list[Path], dict[str, int]]
 """The results, the photos in no bracket, and what was passed over."""
@@ -30,8 +30,8 @@ def describe(parser: ArgumentParser) -> None:
 
 
 def _one_bracket(given: Namespace, how: "FuseOptions") -> Outcome:
-    from midtone.tasks.fuse import files, shoot
-    from midtone.tasks.naming import Output
+    from midtone.batch.naming import Output
+    from midtone.fusion import files, shoot
 
     options, frames = file_options(given), shoot.named_frames(given.paths)
     output = Output.parse(given.output, options.format, one_source=True)
@@ -41,8 +41,8 @@ def _one_bracket(given: Namespace, how: "FuseOptions") -> Outcome:
 
 
 def _shoot(given: Namespace, how: "FuseOptions") -> Outcome:
-    from midtone.tasks.fuse.shoot import fuse_planned, plan_shoot
-    from midtone.tasks.naming import Output
+    from midtone.batch.naming import Output
+    from midtone.fusion.shoot import fuse_planned, plan_shoot
 
     options = file_options(given)
     with progress_bar("Looking", 100) as advance:
@@ -61,8 +61,8 @@ def _shoot(given: Namespace, how: "FuseOptions") -> Outcome:
 
 def run(given: Namespace) -> int:
     began = time.perf_counter()
+    from midtone.fusion.files import FuseOptions
     from midtone.models.devices import choose_device
-    from midtone.tasks.fuse.files import FuseOptions
 
     # Starting PyTorch takes longer than the default method does on a CPU.
     device = choose_device(given.device, worth_starting=given.method not in ("swift", "mertens"))

@@ -23,7 +23,7 @@ def describe(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    from midtone.tasks.inspect.inspection import inspect
+    from midtone.research.inspection.inspection import inspect
 
     names = inspect(
         given.photo,

@@ -16,7 +16,7 @@ def describe(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     extras.require("torch", "prepare")
-    from midtone.training.prepare import prepare
+    from midtone.research.training.prepare import prepare
 
     prepare(given.source, given.test, given.output, say)
     return 0

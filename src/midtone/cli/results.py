@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from midtone import limits
 from midtone.cli.terminal import counted, say
-from midtone.tasks.results import Outcome, Result, Status
+from midtone.photo.results import Outcome, Result, Status
 
 if TYPE_CHECKING:
-    from midtone.tasks.options import FileOptions
+    from midtone.photo.options import FileOptions
 
 _PHRASES = {
     Status.UNCHANGED: "unchanged (no visible change needed, so copied)",
@@ -38,7 +38,7 @@ def describe_files(parser: ArgumentParser) -> None:
 
 
 def file_options(given: Namespace) -> "FileOptions":
-    from midtone.tasks.options import FileOptions
+    from midtone.photo.options import FileOptions
 
     return FileOptions(given.format, given.quality, given.strip, given.overwrite, given.max_megapixels)
 

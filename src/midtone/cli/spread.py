@@ -9,14 +9,14 @@ from contextlib import redirect_stdout
 from dataclasses import asdict
 
 from midtone import extras
+from midtone.batch.spread.errands import errands
+from midtone.batch.spread.local import run_here
 from midtone.cli.results import show, tally, totals
 from midtone.cli.terminal import FrameRate, progress_bar, say
 from midtone.errors import SourceError, UsageError
 from midtone.models.catalogue import load_model, locate
-from midtone.tasks.options import Adjustments, FileOptions
-from midtone.tasks.results import Status
-from midtone.tasks.spread.errands import errands
-from midtone.tasks.spread.local import run_here
+from midtone.photo.options import Adjustments, FileOptions
+from midtone.photo.results import Status
 
 
 def run_spread(given: Namespace, adjustments: Adjustments, options: FileOptions) -> int:
@@ -26,7 +26,7 @@ def run_spread(given: Namespace, adjustments: Adjustments, options: FileOptions)
     listed = errands(given.paths, given.output, given.recursive, lambda: ignored.update(["other file"]))
     if given.ray:
         extras.require("ray", "--ray")
-        from midtone.tasks.spread.cluster import run_on_cluster
+        from midtone.batch.spread.cluster import run_on_cluster
 
         results = run_on_cluster(given.ray, listed, locate(given.model), given.device, adjustments, options)
     else:

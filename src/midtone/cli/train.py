@@ -23,11 +23,11 @@ def describe(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     extras.require("torch", "train")
-    from midtone.training.recipe import parse_changes, read_recipe
+    from midtone.research.training.recipe import parse_changes, read_recipe
 
     recipe = read_recipe(given.recipe, {"start": given.start} if given.start else {}, parse_changes(given.set))
-    from midtone.training.loop import Observer
-    from midtone.training.run import train
+    from midtone.research.training.loop import Observer
+    from midtone.research.training.run import train
 
     progress = train(recipe, given.data, given.output, given.overwrite, Observer(say, progress_bar))
     if progress.finished:

@@ -9,7 +9,7 @@ from midtone import limits
 from midtone.errors import DestinationError, MidtoneError, SourceError, TooLargeError, is_out_of_memory
 from midtone.media.catalogue import JPEG, Format, identify
 from midtone.media.picture import Admit, Page, Picture
-from midtone.media.store import open_source
+from midtone.media.storage import open_source
 
 
 def format_of(path: Path, clips: bool = False) -> Format:

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from midtone.errors import DestinationError
+from midtone.image import transfer
+from midtone.image.colour import SRGB, InkSpace, RgbSpace, Space, rgb_space
+from midtone.image.conversion import convert
+from midtone.image.raster import Alpha, Raster
 from midtone.media.catalogue import BMP, GIF, JPEG, Format
 from midtone.media.metadata import exif
 from midtone.media.picture import Metadata, Page, Picture
 from midtone.media.profiles import ColourTags, is_grey_profile, profile_for
-from midtone.pixels import transfer
-from midtone.pixels.colour import SRGB, InkSpace, RgbSpace, Space, rgb_space
-from midtone.pixels.conversion import convert
-from midtone.pixels.raster import Alpha, Raster
 
 _JPEG_SEGMENT = 65533 - len(exif.SIGNATURE)
 

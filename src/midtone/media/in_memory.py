@@ -7,10 +7,10 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from midtone.errors import UsageError
+from midtone.image.orientation import upright, upright_view
+from midtone.image.raster import Raster
 from midtone.media.picture import Admit
 from midtone.media.profiles import ColourTags
-from midtone.pixels.orientation import upright, upright_view
-from midtone.pixels.raster import Raster
 
 Held = TypeVar("Held", np.ndarray, Image.Image)
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from midtone.image.orientation import upright
+from midtone.image.raster import Raster
 from midtone.media.metadata import exif, xmp
 from midtone.media.profiles import ColourTags
-from midtone.pixels.orientation import upright
-from midtone.pixels.raster import Raster
 
 Admit = Callable[[int], None]
 """A reader calls this with the number of pixels that the header announces, before it decodes any. It may raise."""

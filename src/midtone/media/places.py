@@ -10,7 +10,7 @@ from typing import Any
 
 from midtone import extras
 from midtone.errors import DestinationError, DestinationExistsError, SourceError, UsageError
-from midtone.media.store import is_remote
+from midtone.media.storage import is_remote
 
 _WHOLE = {"s3", "gs", "gcs", "abfs", "az"}  # an object appears in these only once its upload is complete
 

@@ -8,9 +8,9 @@ from io import BytesIO
 import numpy as np
 
 from midtone.errors import SourceError
-from midtone.pixels import transfer
-from midtone.pixels.colour import BT709, D65, SRGB, Chromaticities, InkSpace, RgbSpace, Space, matrix_to_srgb, rgb_space
-from midtone.pixels.ranges import Planes
+from midtone.image import transfer
+from midtone.image.colour import BT709, D65, SRGB, Chromaticities, InkSpace, RgbSpace, Space, matrix_to_srgb, rgb_space
+from midtone.image.ranges import Planes
 
 # ITU-T H.273, tables 2 and 3. Viewers show a still with a camera curve (1, 6, 14, 15) as sRGB.
 _SMPTE_C: Chromaticities = (0.630, 0.340, 0.310, 0.595, 0.155, 0.070, *D65)

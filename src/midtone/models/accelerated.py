@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from midtone.image.bands import smooth_steps
+from midtone.image.ranges import Planes
+from midtone.image.statistics import ImageStatistics
 from midtone.models.engine import Engine
+from midtone.models.grid import SwiftLook, SwiftModel
 from midtone.models.interface import Look
 from midtone.models.modules import read_module
-from midtone.models.swift import SwiftLook, SwiftModel
-from midtone.networks.swift import Swift
-from midtone.networks.tone import Grids
-from midtone.pixels.bands import smooth_steps
-from midtone.pixels.ranges import Planes
-from midtone.pixels.survey import Survey
+from midtone.networks.grid.network import Swift
+from midtone.networks.grid.tone import Grids
 
 _SMALL = 1 << 16  # pixels that are quicker to render here than to send
 
@@ -27,7 +27,7 @@ class AcceleratedSwift(SwiftModel):
         super().__init__(card, folder)
         self.engine = Engine(swift, torch.device(device))
 
-    def look(self, surveys: Sequence[Survey]) -> "AcceleratedLook":
+    def look(self, surveys: Sequence[ImageStatistics]) -> "AcceleratedLook":
         return AcceleratedLook(**vars(super().look(surveys)), engine=self.engine)
 
 

@@ -56,7 +56,7 @@ def _load(path: Path, modified: int, device: str) -> "Model":
     if (card := read_card(path)).fuses:
         raise ModelError(f"{card.name} fuses brackets: it is a --method of fuse")
     if card.network == "swift" and device == "cpu":
-        from midtone.models.swift import SwiftModel
+        from midtone.models.grid import SwiftModel
 
         return SwiftModel(card, path)
     extras.require("torch", f"the model {card.name}")

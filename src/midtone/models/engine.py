@@ -11,13 +11,13 @@ from torch import Tensor
 
 from midtone import limits
 from midtone.errors import TooLargeError
-from midtone.models.swift import REACH
+from midtone.image import tiles
+from midtone.image.thumbnails import THUMBNAIL
+from midtone.models.grid import REACH
 from midtone.networks.blocks import pad_to_multiple
-from midtone.networks.curves import centres, interpolation
-from midtone.networks.swift import Swift
-from midtone.networks.tone import Grids
-from midtone.pixels import tiles
-from midtone.pixels.thumbnails import THUMBNAIL
+from midtone.networks.grid.curves import centres, interpolation
+from midtone.networks.grid.network import Swift
+from midtone.networks.grid.tone import Grids
 
 
 def as_floats(image: Tensor) -> Tensor:

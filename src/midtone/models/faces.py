@@ -8,10 +8,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from midtone.image.colour import to_lab
+from midtone.image.ranges import Planes, luma, smoothstep
+from midtone.image.threads import soon
 from midtone.models.onnx_graph import Graph
-from midtone.pixels.colour import to_lab
-from midtone.pixels.ranges import Planes, luma, smoothstep
-from midtone.pixels.workers import soon
 
 _SIDE, _STRIDE, _MULTIPLE = 192, 4, 32
 _DOUBTFUL, _SURE = 0.6, 0.7  # scores

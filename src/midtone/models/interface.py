@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
+from midtone.image.ranges import Planes, from_planes, to_planes
+from midtone.image.statistics import ImageStatistics
 from midtone.models.card import Card
-from midtone.pixels.ranges import Planes, from_planes, to_planes
-from midtone.pixels.survey import Survey
 
 
 class Look(ABC):
@@ -79,7 +79,7 @@ class Model(ABC):
         self.card, self.path = card, path
 
     @abstractmethod
-    def look(self, surveys: Sequence[Survey]) -> Look:
+    def look(self, surveys: Sequence[ImageStatistics]) -> Look:
         """Decide one look for a picture, or for several frames that must match."""
 
 

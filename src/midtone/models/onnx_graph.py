@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from midtone.errors import ModelError
-from midtone.pixels.workers import once
+from midtone.image.threads import once
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
 

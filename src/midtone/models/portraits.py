@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from midtone.image.colour import to_lab
+from midtone.image.ranges import Planes, smoothstep
 from midtone.models.faces import Face, lightness
 from midtone.models.interface import Look, positions
-from midtone.pixels.colour import to_lab
-from midtone.pixels.ranges import Planes, smoothstep
 
 _BRIGHTEST = 57.0  # no face is brightened past this, so one at 50 moves by 7
 _DARKEST = 68.0  # and none is darkened past this

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from midtone.errors import SourceError, TooLargeError
+from midtone.image.ranges import Planes
+from midtone.image.statistics import ImageStatistics
 from midtone.models.interface import Look, Model
 from midtone.models.modules import read_module
-from midtone.pixels.ranges import Planes
-from midtone.pixels.survey import Survey
 
 
 class WholePictureModel(Model, Look):
@@ -22,7 +22,7 @@ class WholePictureModel(Model, Look):
         self.device = torch.device(device)
         self.module.to(self.device)
 
-    def look(self, surveys: Sequence[Survey]) -> Look:
+    def look(self, surveys: Sequence[ImageStatistics]) -> Look:
         """Nothing can be decided before the picture itself is seen."""
         return self
 

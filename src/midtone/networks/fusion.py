@@ -13,11 +13,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from midtone.image.blending import LEVELS, fusion_step
 from midtone.networks.blocks import Width, conv, pad_to_multiple, zeroed
-from midtone.networks.curves import brightest_channel, luma
-from midtone.networks.exposure import ramp
+from midtone.networks.grid.curves import brightest_channel, luma
+from midtone.networks.grid.exposure import ramp
 from midtone.networks.hdfformer import HDFformer, HDFformerSettings
-from midtone.pixels.blending import LEVELS, fusion_step
 
 Widths = Annotated[tuple[Width, ...], msgspec.Meta(min_length=1, max_length=8)]
 

@@ -9,8 +9,8 @@ from torch import nn
 from midtone.errors import ModelError
 from midtone.networks.fourllie import FourLLIE, FourLLIESettings
 from midtone.networks.fusion import FusingHDFformer, FusingHDFformerSettings, SwiftFusion, SwiftFusionSettings
+from midtone.networks.grid.network import Swift, SwiftSettings
 from midtone.networks.hdfformer import HDFformer, HDFformerSettings
-from midtone.networks.swift import Swift, SwiftSettings
 
 NETWORKS: dict[str, tuple[Callable[[Any], nn.Module], type[msgspec.Struct]]] = {
     "swift": (Swift, SwiftSettings),

@@ -14,11 +14,11 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, Field
 
 from midtone import limits
+from midtone.fusion.files import FuseOptions
+from midtone.fusion.methods import list_methods
 from midtone.models.catalogue import DEFAULT, list_models
-from midtone.models.fusers import list_methods
-from midtone.tasks.fuse.files import FuseOptions
-from midtone.tasks.options import Adjustments, FileOptions
-from midtone.tasks.results import Result
+from midtone.photo.options import Adjustments, FileOptions
+from midtone.photo.results import Result
 from midtone.web.service import Served, Service
 from midtone.web.workspace import plain_name
 

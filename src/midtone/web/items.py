@@ -9,9 +9,9 @@ from midtone import limits
 from midtone.media.catalogue import Format
 from midtone.media.files import check_megapixels, format_of
 from midtone.models.catalogue import load_model
-from midtone.tasks.options import Adjustments
-from midtone.tasks.preview import Preview, View, read_still
-from midtone.tasks.results import Result
+from midtone.photo.options import Adjustments
+from midtone.photo.preview import Preview, View, read_still
+from midtone.photo.results import Result
 
 
 @dataclass(eq=False)

@@ -16,12 +16,12 @@ from fastapi.responses import FileResponse
 from starlette.background import BackgroundTask
 
 from midtone import limits
+from midtone.fusion.files import FuseOptions
+from midtone.image.resampling import reduction
 from midtone.models.catalogue import DEFAULT
-from midtone.pixels.boxes import reduction
-from midtone.tasks.fuse.files import FuseOptions
-from midtone.tasks.options import Adjustments, FileOptions
-from midtone.tasks.preview import Preview
-from midtone.tasks.results import Result
+from midtone.photo.options import Adjustments, FileOptions
+from midtone.photo.preview import Preview
+from midtone.photo.results import Result
 from midtone.web.items import Decoded, Item
 from midtone.web.service import Served, Service
 from midtone.web.workspace import plain_name

@@ -12,16 +12,16 @@ from starlette.background import BackgroundTask
 from starlette.responses import FileResponse
 
 from midtone import limits
+from midtone.batch import fix_file
+from midtone.batch.budget import PixelBudget
+from midtone.batch.naming import SUFFIX, Output
+from midtone.fusion import files as fuse_files
+from midtone.image.threads import cores
 from midtone.media.files import format_of
 from midtone.models.catalogue import find_card, load_model
-from midtone.pixels.workers import cores
-from midtone.tasks import fix_file
-from midtone.tasks.budget import PixelBudget
-from midtone.tasks.correction import Advance
-from midtone.tasks.fuse import files as fuse_files
-from midtone.tasks.naming import SUFFIX, Output
-from midtone.tasks.options import Adjustments, FileOptions
-from midtone.tasks.results import FuseResult, Job, Result
+from midtone.photo.correction import Advance
+from midtone.photo.options import Adjustments, FileOptions
+from midtone.photo.results import FuseResult, Job, Result
 from midtone.web.lanes import Lane
 from midtone.web.workspace import Workspace
 

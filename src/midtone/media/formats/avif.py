@@ -7,14 +7,14 @@ import imagecodecs
 import numpy as np
 from PIL import AvifImagePlugin
 
+from midtone.image.ranges import narrow, widen
+from midtone.image.raster import Raster
+from midtone.image.threads import cores
 from midtone.media.formats import heic
 from midtone.media.formats.avif_items import add_metadata
 from midtone.media.formats.pillow_frames import read_pages, saving_options, to_image
 from midtone.media.metadata import exif
 from midtone.media.picture import Admit, Page, Picture
-from midtone.pixels.ranges import narrow, widen
-from midtone.pixels.raster import Raster
-from midtone.pixels.workers import cores
 
 QUALITY = 90
 _SPEED = 9  # of libaom's 0 to 10

@@ -5,10 +5,10 @@ from typing import BinaryIO
 import numpy as np
 from PIL import GifImagePlugin, Image
 
+from midtone.image.threads import in_parallel
 from midtone.media.formats.pillow_frames import read_pages, saving_options
 from midtone.media.picture import Admit, Metadata, Page, Picture
 from midtone.media.profiles import ColourTags
-from midtone.pixels.workers import in_parallel
 
 _CLEAR = 255  # the palette index of transparent pixels
 

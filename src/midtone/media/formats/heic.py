@@ -6,12 +6,12 @@ from typing import Any, BinaryIO
 import numpy as np
 import pillow_heif
 
+from midtone.image.ranges import narrow, widen
+from midtone.image.raster import Alpha, Raster
 from midtone.media.formats.boxes import boxes
 from midtone.media.metadata import exif
 from midtone.media.picture import Admit, Metadata, Page, Picture
 from midtone.media.profiles import ColourTags
-from midtone.pixels.ranges import narrow, widen
-from midtone.pixels.raster import Alpha, Raster
 
 QUALITY = 75
 """x265 at this setting is finer than the HEIC files of phones."""

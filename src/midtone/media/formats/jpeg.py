@@ -11,13 +11,13 @@ import numpy as np
 import simplejpeg
 
 from midtone.errors import SourceError
+from midtone.image.raster import Raster
+from midtone.image.threads import in_parallel, strips
 from midtone.media.formats import jpeg_segments as segments
 from midtone.media.formats import jpeg_views as views
 from midtone.media.metadata import exif, xmp
 from midtone.media.metadata.directories import Directory
 from midtone.media.picture import Admit, Page, Picture
-from midtone.pixels.raster import Raster
-from midtone.pixels.workers import in_parallel, strips
 
 QUALITY = 95
 """For a picture that was not a JPEG."""

@@ -8,15 +8,15 @@ import imagecodecs
 import numpy as np
 
 from midtone import extras
+from midtone.image import transfer
+from midtone.image.colour import RgbSpace
+from midtone.image.conversion import convert
+from midtone.image.threads import cores
 from midtone.media.formats import jpeg
 from midtone.media.formats.boxes import box, boxes
 from midtone.media.metadata import exif
 from midtone.media.picture import Admit, Metadata, Page, Picture
 from midtone.media.profiles import ColourTags
-from midtone.pixels import transfer
-from midtone.pixels.colour import RgbSpace
-from midtone.pixels.conversion import convert
-from midtone.pixels.workers import cores
 
 QUALITY = 95
 _FRAME_MILLISECONDS = 100

@@ -11,9 +11,9 @@ import imagecodecs
 import numpy as np
 from zlib_ng import zlib_ng as zlib
 
+from midtone.image.threads import in_parallel, strips
 from midtone.media.formats.png_chunks import SIGNATURE, chunks, metadata_chunks, pack, read_metadata
 from midtone.media.picture import Admit, Page, Picture
-from midtone.pixels.workers import in_parallel, strips
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
 _UP = 2  # the filter that subtracts the row above; on photos it is within 2 % of Paeth's at a fraction of the cost

@@ -7,10 +7,10 @@ from typing import BinaryIO
 import rawpy
 
 from midtone.errors import SourceError
+from midtone.image.colour import SRGB
 from midtone.media.metadata import directories, exif
 from midtone.media.picture import Admit, Metadata, Page, Picture
 from midtone.media.profiles import ColourTags, profile_for
-from midtone.pixels.colour import SRGB
 
 _XMP, _IPTC = 700, 33723
 _SENSOR_PATTERN = 0xA302

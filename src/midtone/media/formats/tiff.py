@@ -12,15 +12,15 @@ import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from midtone.errors import DestinationError, SourceError
+from midtone.image import transfer
+from midtone.image.colour import RgbSpace
+from midtone.image.ranges import finite, full_scale, widen
+from midtone.image.raster import Alpha, Raster
+from midtone.image.threads import cores, in_parallel, strips
 from midtone.media.metadata import directories, exif, photoshop
 from midtone.media.metadata.directories import BYTE, LONG, RATIONAL, SHORT, UNDEFINED, Directory, Entry, Structure
 from midtone.media.picture import Admit, Metadata, Page, Picture
 from midtone.media.profiles import ColourTags
-from midtone.pixels import transfer
-from midtone.pixels.colour import RgbSpace
-from midtone.pixels.ranges import finite, full_scale, widen
-from midtone.pixels.raster import Alpha, Raster
-from midtone.pixels.workers import cores, in_parallel, strips
 
 _XMP, _IPTC, _RESOURCES, _ICC, _LAYERS, _SUB_DIRECTORIES = 700, 33723, 34377, 34675, 37724, 330
 # Tags that describe how the pixels are stored, or that the writer fills in from elsewhere. All others are carried.

@@ -3,9 +3,9 @@
 import numpy as np
 from av import VideoFormat, VideoFrame
 
+from midtone.image import yuv
+from midtone.image.colour import SRGB
 from midtone.media.profiles import ColourTags
-from midtone.pixels import yuv
-from midtone.pixels.colour import SRGB
 
 FULL_RANGE, LIMITED_RANGE, UNSPECIFIED = 2, 1, 2
 """FFmpeg's codes for the range, and H.273's for an unknown matrix."""

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 from av import VideoFrame
 
+from midtone.image.ranges import from_planes
+from midtone.image.raster import Raster
 from midtone.media.catalogue import Format
 from midtone.media.picture import Admit
 from midtone.media.video.frames import coding_of, planes_of
 from midtone.media.video.reader import open_clip
-from midtone.pixels.ranges import from_planes
-from midtone.pixels.raster import Raster
 
 _TRIED = 45  # frames, for a clip that starts from black
 

@@ -1,0 +1,1 @@
+"""Files in, files out: one planner, and executors for threads and for Ray."""

@@ -1,0 +1,39 @@
+"""Fuses frames that are in memory."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from PIL import Image
+
+from midtone.errors import UsageError
+from midtone.fusion.bracket import Shot, arrange, check_count
+from midtone.fusion.methods import Method, load_fuser
+from midtone.fusion.pipeline import admit_bracket, fuse_shots
+from midtone.image.conversion import convert
+from midtone.media.in_memory import Held, unwrap
+from midtone.models.catalogue import DEFAULT
+
+
+def fuse(
+    frames: Iterable[Held], *, method: Method = DEFAULT, align: bool = True, deghost: bool = True, device: str = "auto"
+) -> Held:
+    """Fuse 2 to 16 exposures of one scene, in any order: NumPy arrays or PIL images, as `fix` takes them.
+
+    The result has the type, the shape and the framing of the middle exposure, and an array has the deepest frame's
+    dtype. `method` is `swift`, `hdfformer`, `mertens` or a model folder.
+    """
+    if isinstance(frames, Image.Image) or (isinstance(frames, np.ndarray) and frames.ndim < 4 and frames.shape[-1] < 5):
+        frames = [frames]  # type: ignore[list-item]
+    frames = list(frames)
+    if odd := [type(each).__name__ for each in frames if not isinstance(each, np.ndarray | Image.Image)]:
+        raise UsageError(f"fuse takes NumPy arrays or PIL images, not {odd[0]}; fuse_files takes paths")
+    check_count(names := [f"frames[{k}]" for k in range(len(frames))])
+    fuser = load_fuser(method, device)
+    held = [unwrap(each, lambda pixels: admit_bracket(pixels, len(names), fuser), copy=False) for each in frames]
+    shots, middle = arrange([Shot.of(name, raster) for name, (raster, _) in zip(names, held, strict=True)])
+    like, restore = held[chosen := names.index(shots[middle].name)]
+    fused = fuse_shots(shots, middle, fuser, align, deghost, borrowed=True).raster
+    same_form = (fused.pixels.dtype, fused.colours) == (like.pixels.dtype, like.colours)
+    if isinstance(frames[chosen], Image.Image) and not same_form:
+        fused = convert(fused, like.space, like.pixels.dtype, like.colours, keep_alpha=True)
+    return restore(fused.pixels)

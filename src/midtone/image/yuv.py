@@ -1,0 +1,64 @@
+"""Y'CbCr as video stores it (ITU-T H.273, section 8.3), and the way to R'G'B' and back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from midtone.image.colour import RgbSpace
+from midtone.image.ranges import Planes
+
+BT709, BT601, BT2020 = (0.2126, 0.0722), (0.299, 0.114), (0.2627, 0.0593)
+"""The shares of red and of blue in luma."""
+
+
+@dataclass(frozen=True)
+class Coding:
+    shares: tuple[float, float]
+    bits: int
+    full_range: bool
+    space: RgbSpace
+
+    @property
+    def level(self) -> int:
+        """One 8-bit level, in stored units."""
+        return 1 << self.bits - 8
+
+    @property
+    def black(self) -> int:
+        return 0 if self.full_range else 16 * self.level
+
+    @property
+    def span(self) -> int:
+        """From black to white."""
+        return (1 << self.bits) - 1 if self.full_range else 219 * self.level
+
+    @cached_property
+    def to_stored(self) -> np.ndarray:
+        """The matrix from R'G'B' in 0..1 to stored Y'CbCr, less its offsets."""
+        red, blue = self.shares
+        luma, reach = np.array([red, 1 - red - blue, blue]), self.span if self.full_range else 224 * self.level
+        differences = [(np.eye(3)[axis] - luma) * reach / (2 - 2 * share) for axis, share in ((2, blue), (0, red))]
+        return np.stack([self.span * luma, *differences])
+
+    @cached_property
+    def _to_rgb(self) -> np.ndarray:
+        inverse = np.linalg.inv(self.to_stored)
+        return np.column_stack([inverse, -inverse @ (self.black, 128 * self.level, 128 * self.level)])
+
+    def rgb(self, planes: Sequence[Planes]) -> Planes:
+        """From stored planes of one size. A lone plane is grey."""
+        if len(planes) == 1:
+            return ((planes[0] - self.black) / np.float32(self.span))[None].repeat(3, axis=0)
+        return combined(self._to_rgb, planes)
+
+
+def combined(matrix: np.ndarray, planes: Sequence[Planes] | Planes) -> Planes:
+    """Three planes times a matrix, whose fourth column, if it has one, is added."""
+    result = np.empty((len(matrix), *planes[0].shape), np.float32)
+    for (a, b, c, *offset), plane in zip(matrix.tolist(), result, strict=True):
+        cv2.addWeighted(planes[0], a, planes[1], b, sum(offset), plane)
+        cv2.scaleAdd(planes[2], c, plane, plane)
+    return result

@@ -1,0 +1,1 @@
+"""One picture: analyse it, decide its correction, render it, preview it."""

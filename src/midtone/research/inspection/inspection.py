@@ -1,0 +1,61 @@
+"""Inspects one photo: checks the request, makes the panels and stores the sheet."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from midtone.batch.fix_file import OWN_SOURCE
+from midtone.errors import DestinationError, UsageError
+from midtone.media import storage
+from midtone.models.catalogue import DEFAULT, load_model
+from midtone.photo.options import Adjustments
+from midtone.research.inspection.panels import KINDS, choose
+from midtone.research.inspection.subject import Subject, read_subject
+
+_FORMATS = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".pdf": "pdf", ".svg": "svg"}
+_LONGEST_NAME = 60
+
+
+def _label(name: str) -> str:
+    """A name that fits a line and that a font can be asked for, which control characters and stray bytes are not."""
+    name = name if name.isprintable() else ascii(name)[1:-1]
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME // 2]}...{name[-_LONGEST_NAME // 2 :]}"
+
+
+def _subtitle(subject: Subject, reference: Path | None) -> str:
+    height, width = subject.before.shape[1:]
+    size = f"{subject.original[1]}x{subject.original[0]}"
+    if (height, width) != subject.original:
+        size += f", inspected on a copy reduced to {width}x{height}"
+    parts = [f"{_label(subject.model.card.name)} at strength {subject.strength:g}", size]
+    return "  ·  ".join([*parts, f"reference {_label(reference.name)}"] if reference else parts)
+
+
+def inspect(
+    photo: Path,
+    destination: Path,
+    *,
+    reference: Path | None = None,
+    show: Sequence[str] = (),
+    model: str | os.PathLike[str] = DEFAULT,
+    strength: float = 1.0,
+    overwrite: bool = False,
+) -> list[str]:
+    """Write the panels named in `show`, or all that apply, to one sheet, and return their names."""
+    adjustments = Adjustments(strength)
+    if (format := _FORMATS.get(destination.suffix.lower())) is None:
+        raise UsageError(f"the sheet's name must end in one of {', '.join(_FORMATS)}, which {destination} does not")
+    if any(source and storage.same_file(source, destination) for source in (photo, reference)):
+        raise DestinationError(OWN_SOURCE)
+    storage.check_free(destination, overwrite)
+    names = choose(show, load_model(model).card.network, reference is not None)
+    subject = read_subject(photo, reference, model, adjustments.strength)
+    panels = [KINDS[name].make(subject) for name in names]
+    from midtone.research.inspection.sheet import (
+        write_sheet,  # Matplotlib is slow to load, so bad input is answered first
+    )
+
+    height, width = subject.original
+    with storage.commit(destination, overwrite) as file:
+        write_sheet(file, format, _label(photo.name), _subtitle(subject, reference), panels, height / width)
+    return names

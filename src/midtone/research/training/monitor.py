@@ -1,0 +1,53 @@
+"""Validates a run on its held-out scenes, and draws its loss plot and sample pictures."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from midtone.image.ranges import from_planes
+from midtone.media.storage import commit
+from midtone.research.training.batches import Batch
+from midtone.research.training.checkpoint import Check
+from midtone.research.training.objectives import Objective, Outcome
+
+LOSS_PLOT, SAMPLES = "loss.png", "samples.png"
+
+_WORST = 1e30  # for a loss that is not finite, which JSON cannot hold
+
+
+@torch.no_grad()
+def validate(objective: Objective, batches: Sequence[Batch]) -> tuple[float, float, Outcome]:
+    """The mean loss, the mean PSNR, and the first batch's pictures. Every check sees the same random draws."""
+    torch.manual_seed(0)
+    outcomes: list[Outcome] = [objective.eval()(batch) for batch in batches]
+    errors = torch.cat([(each.output.clamp(0, 1) - each.target).square().mean((1, 2, 3)) for each in outcomes])
+    loss = torch.stack([each.loss for each in outcomes]).mean().item()
+    psnr = -10 * errors.nan_to_num(1).clamp(min=1e-6).log10().mean().item()
+    return loss if math.isfinite(loss) else _WORST, psnr, outcomes[0]
+
+
+def draw_samples(outcome: Outcome, folder: Path) -> None:
+    """Inputs, results and targets, a row each."""
+    rows = [torch.cat(list(pictures[:12].float().cpu()), 2) for pictures in outcome[1:]]
+    with commit(folder / SAMPLES, overwrite=True) as file:
+        Image.fromarray(from_planes(torch.cat(rows, 1).numpy(), np.uint8)).save(file, "PNG")
+
+
+def draw_losses(history: Sequence[Check], folder: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((9, 3.5), layout="constrained")
+    losses, psnr = figure.subplots(1, 2)
+    steps = [check.step for check in history]
+    losses.plot(steps[1:], [check.training_loss for check in history[1:]], label="training")
+    losses.plot(steps, [check.loss for check in history], label="validation")
+    losses.set(xlabel="step", ylabel="loss", yscale="log")
+    losses.legend()
+    psnr.plot(steps, [check.psnr for check in history], color="C1")
+    psnr.set(xlabel="step", ylabel="validation PSNR, dB")
+    with commit(folder / LOSS_PLOT, overwrite=True) as file:
+        figure.savefig(file, format="png")

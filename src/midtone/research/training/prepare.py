@@ -1,0 +1,145 @@
+"""Builds the bundled models' training mix from the public sets, and keeps test scenes out of it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from PIL import Image
+
+from midtone.errors import SourceError
+from midtone.image.ranges import luma, to_planes
+from midtone.media.storage import commit_folder
+from midtone.models.card import DataSet
+from midtone.research.datasets.layouts import find
+from midtone.research.datasets.listing import pictures, pictures_below
+from midtone.research.datasets.reading import read_rgb
+from midtone.research.training import scenes
+from midtone.research.training.corpus import shrink
+from midtone.research.training.run import SOURCES
+from midtone.research.training.teacher import brightness, fused_target, shadow_target
+
+_LOL = DataSet("LOL-v1 (Wei et al. 2018)", "none stated")
+_BRACKETS = {
+    "pmef": DataSet("The brackets collected with Perceptual Multi-Exposure Fusion", "none stated"),
+    "sice": DataSet("SICE part 1 (Cai et al. 2018), as released with Zero-DCE++", "CC BY-NC 4.0"),
+}
+_PHOTOS = {
+    "cid22": (512, DataSet("CID22 (Cloudinary)", "CC BY-SA 4.0")),
+    "clic": (800, DataSet("CLIC 2025", "Unsplash licence")),
+    "urban100": (448, DataSet("Urban100 (Huang et al. 2015)", "Flickr Creative Commons, unchecked")),
+    "sun-hays80": (448, DataSet("Sun-Hays80 (Sun and Hays 2012)", "Flickr Creative Commons, unchecked")),
+    "bsds500": (321, DataSet("BSDS500 train and val (Arbeláez et al. 2011)", "research only")),
+    "imagenet": (320, DataSet("ImageNet, one photo of each class", "research only")),
+}
+"""Each folder, with the short side to which its photos are reduced, which also removes their own noise."""
+
+_LOL_V2_TEST = range(690, 790)
+_LEAK = 0.4  # the likeness to a test picture above which a scene is left out
+
+Entry = tuple[str, str, list[np.ndarray], np.ndarray]
+"""The set, the name, the inputs and the target."""
+
+
+def _lol(folder: Path) -> Iterator[Entry]:
+    for pair in find(folder, "train").pairs:
+        if not (pair.source.stem.isdigit() and int(pair.source.stem) in _LOL_V2_TEST):
+            yield "lol", pair.source.stem, [read_rgb(pair.source)], read_rgb(pair.reference)
+
+
+def _shuffled_sequences(folder: Path) -> list[list[Path]]:
+    paths = list(pictures_below(folder))
+    groups = scenes.group([scenes.signature(read_rgb(path)) for path in paths], 0.7)
+    return [[path for path, own in zip(paths, groups, strict=True) if own == number] for number in np.unique(groups)]
+
+
+def _brackets(name: str, folder: Path) -> Iterator[Entry]:
+    folders = sorted({path.parent for path in pictures_below(folder)})
+    for number, paths in enumerate(_shuffled_sequences(folder) if name == "sice" else map(pictures, folders)):
+        if not 3 <= len(paths) <= 18:
+            continue
+        frames = [shrink(read_rgb(path), 352) for path in paths]
+        levels = [brightness(frame) for frame in frames]
+        if len({frame.shape for frame in frames}) > 1 or min(frames[0].shape[:2]) < 256 or max(levels) < 0.35:
+            continue
+        # A frame that is about right would teach that a good photo needs tone-mapping.
+        wrong = [
+            frame for frame, level in zip(frames, levels, strict=True) if 0.03 < level < 0.33 or 0.58 < level < 0.82
+        ]
+        target = fused_target(frames)
+        yield "sequences", f"{name}-{number}", frames, target
+        if wrong:
+            yield "brackets", f"{name}-{number}", wrong, target
+
+
+def _photos(name: str, folder: Path) -> Iterator[Entry]:
+    """A photo is a good one, or a low-key one with its shadows lifted as the target, or is left out."""
+    for number, path in enumerate(pictures_below(folder)):
+        photo = shrink(read_rgb(path), _PHOTOS[name][0])
+        grey = luma(to_planes(photo[::2, ::2]))
+        low, high = np.percentile(grey, [1, 99])
+        if min(photo.shape[:2]) < 200 or grey.mean() < 0.04 or high - low < 0.4:
+            continue
+        if grey.mean() >= 0.62 or (grey > 0.98).mean() > 0.15:
+            if low < 0.3 and np.median(grey[grey < 0.93]) < 0.72:  # high-key, but with its midtones in place
+                yield "photos", f"{name}-{number}", [], photo
+            continue
+        target = shadow_target(photo)
+        change = np.abs(target.astype(np.int16) - photo).mean()
+        if change > 5:
+            yield "lowkey", f"{name}-{number}", [photo], target
+        if brightness(target) > 0.25:
+            yield "photos", f"{name}-{number}", [], target if change > 5 else photo
+
+
+def _save(pixels: np.ndarray, path: Path, lossless: bool = False) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if lossless:
+        Image.fromarray(pixels).save(f"{path}.png", compress_level=1)
+    else:
+        Image.fromarray(pixels).save(f"{path}.jpg", quality=96, subsampling=0)
+
+
+def _store(entry: Entry, folder: Path) -> None:
+    part, name, inputs, target = entry
+    if part == "sequences":
+        for number, pixels in enumerate(inputs):
+            _save(pixels, folder / part / name / str(number))
+        return
+    _save(target, folder / part / ("target" if inputs else "") / name)
+    for number, pixels in enumerate(inputs):
+        _save(pixels, folder / part / "input" / f"{name}~{number}", lossless=part == "lol")
+
+
+def prepare(source: Path, tests: Sequence[Path], folder: Path, say: Callable[[str], None]) -> None:
+    """`source` holds the public sets by the names above, and any of them may be missing."""
+    readers = (
+        {"lol": lambda name, path: _lol(path)} | dict.fromkeys(_BRACKETS, _brackets) | dict.fromkeys(_PHOTOS, _photos)
+    )
+    if not (present := [name for name in readers if (source / name).is_dir()]):
+        raise SourceError(f"{source} has none of the folders {', '.join(readers)}")
+    if empty := [test for test in tests if not test.is_dir() or not any(pictures_below(test))]:
+        raise SourceError(f"{empty[0]}: there are no test pictures there")
+    if folder.exists():
+        raise SourceError(f"{folder} exists already: name a new folder")
+    seen = [shrink(read_rgb(path), 400) for test in tests for path in pictures_below(test)]
+    banned, gallery = np.stack(list(map(scenes.signature, seen))), scenes.Gallery(seen)
+    terms = {"lol": _LOL, **_BRACKETS, **{name: each for name, (_, each) in _PHOTOS.items()}}
+    sources: dict[str, dict[DataSet, None]] = {}
+    with commit_folder(folder) as draft:
+        for name in present:
+            counts = Counter[str]()
+            for entry in readers[name](name, source / name):
+                part, _, inputs, target = entry
+                leaks = max((banned @ scenes.signature(pixels)).max() for pixels in (target, *inputs)) > _LEAK
+                leaks = leaks or (name in _BRACKETS and any(map(gallery.shows, (target, inputs[len(inputs) // 2]))))
+                # LOL's published split repeats scenes, and its scores are comparable only if that split is kept.
+                fate = "kept, as published, though like a test scene" if part == "lol" else "left out as test scenes"
+                counts[fate] += leaks and part != "brackets"
+                if part == "lol" or not leaks:
+                    _store(entry, draft)
+                    counts[f"in {part}"] += 1
+                    sources.setdefault(part, {})[terms[name]] = None
+            say(f"{name}: {', '.join(f'{count:,} {what}' for what, count in sorted(counts.items()))}")
+        (draft / SOURCES).write_bytes(msgspec.json.encode({part: list(sets) for part, sets in sources.items()}))

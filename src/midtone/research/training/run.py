@@ -1,0 +1,127 @@
+"""A training run, from a recipe and a folder of data to a model folder. It goes on from its checkpoint exactly."""
+
+import hashlib
+from pathlib import Path
+
+import msgspec
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from torch import nn
+
+from midtone.errors import DestinationError, DestinationExistsError, UsageError
+from midtone.models.card import CARD, WEIGHTS, Card, DataSet, Training
+from midtone.models.catalogue import locate
+from midtone.models.modules import read_module
+from midtone.networks import registry
+from midtone.research.training.batches import Sampler
+from midtone.research.training.brackets import BracketSampler
+from midtone.research.training.checkpoint import CHECKPOINT, Progress, read_checkpoint
+from midtone.research.training.corpus import Scene, find_scenes
+from midtone.research.training.export import export
+from midtone.research.training.image_cache import load_bank
+from midtone.research.training.loop import Loop, Observer
+from midtone.research.training.monitor import LOSS_PLOT, SAMPLES
+from midtone.research.training.recipe import Recipe
+from midtone.research.training.step import section
+
+SOURCES = "sources.json"
+"""In a folder of data: the names and terms of its sets, for the card."""
+
+
+def _starting_point(recipe: Recipe) -> tuple[Recipe, nn.Module, Training]:
+    """The recipe with every setting of its network filled in, the network, and what that was trained on so far."""
+    torch.manual_seed(recipe.seed)
+    card, trained = read_module(locate(recipe.start)) if recipe.start else (Card(name="", network=recipe.network), None)
+    gains_a_block = (card.network, recipe.network) == ("hdfformer", "hdfformer-fusion")
+    if card.network != recipe.network and not gains_a_block:
+        raise UsageError(f"{recipe.start} is a {card.network} model, and the recipe is for {recipe.network}")
+    settings = registry.resolve(recipe.network, card.settings | recipe.settings)
+    network = registry.build(recipe.network, settings)
+    if trained:
+        try:
+            network.load_state_dict(trained.state_dict(), strict=not gains_a_block)
+        except RuntimeError as error:
+            raise UsageError(f"the weights of {recipe.start} do not fit the recipe's settings") from error
+    return msgspec.structs.replace(recipe, settings=settings), network, card.training
+
+
+def _digest(scenes: list[Scene], root: Path, processes: int) -> str:
+    names = [path.relative_to(root).as_posix() for scene in scenes for path in (*scene.inputs, scene.target) if path]
+    return hashlib.sha256(repr((names, processes)).encode()).hexdigest()[:16]
+
+
+def _earlier_state(folder: Path, fresh: Progress, overwrite: bool) -> tuple[Progress, dict[str, torch.Tensor]]:
+    if overwrite:
+        return fresh, {}
+    if (saved := read_checkpoint(folder)) is None:
+        if taken := [name for name in (CARD, WEIGHTS, LOSS_PLOT, SAMPLES) if (folder / name).exists()]:
+            raise DestinationExistsError(f"{folder / taken[0]} exists already; --overwrite replaces it")
+        return fresh, {}
+    if (saved[0].recipe, saved[0].data) != (fresh.recipe, fresh.data):
+        what = "recipe" if saved[0].recipe != fresh.recipe else "data or number of processes"
+        raise DestinationExistsError(f"{folder / CHECKPOINT} is of another {what}; --overwrite starts again")
+    return saved
+
+
+def _card(recipe: Recipe, progress: Progress, past: Training, data: Path, parts: list[str], name: str) -> Card:
+    sets = [DataSet(data.resolve().name)]
+    if (data / SOURCES).is_file():
+        sources = msgspec.json.decode((data / SOURCES).read_bytes(), type=dict[str, list[DataSet]])
+        sets = [each for part in parts for each in sources.get(part, [DataSet(part or data.resolve().name)])]
+    chosen = ", the best on held-out scenes" if recipe.keep == "best" else ""
+    kept = f"The weights are those of step {progress.best.step:,} of {progress.step:,}{chosen}."
+    notes = f"{kept} Before that: {past.notes}" if past.notes else kept
+    return Card(
+        name=name,
+        summary=recipe.summary,
+        network=recipe.network,
+        settings=recipe.settings,
+        max_megapixels=recipe.max_megapixels or None,
+        guarded=recipe.guarded,
+        training=Training(
+            tuple(dict.fromkeys([*past.data, *sets])), progress.recipe | {"start": Path(recipe.start).name}, notes
+        ),
+        scores={"validation": {"psnr": round(progress.best.psnr, 2)}},
+    )
+
+
+def train(
+    recipe: Recipe, data: Path, folder: Path, overwrite: bool = False, observer: Observer | None = None
+) -> Progress:
+    """Train, or go on training, into `folder`. Under torchrun every process calls this."""
+    machines = Accelerator(
+        cpu=not torch.cuda.is_available(), kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)]
+    )
+    observer = observer if observer and machines.is_main_process else Observer()
+    torch.backends.cudnn.benchmark = True
+    torch.set_flush_denormal(True)  # dying channels would slow a CPU down many times
+    recipe, network, past = _starting_point(recipe)
+    scenes, mix = find_scenes(data, recipe.data.mix)
+    fresh = Progress(msgspec.json.decode(msgspec.json.encode(recipe)), _digest(scenes, data, machines.num_processes))
+    progress, tensors = _earlier_state(folder, fresh, overwrite)
+    machines.wait_for_everyone()
+    if progress.finished:
+        return progress
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with observer.bar("Loading", len(scenes)) as advance:
+            bank = load_bank(scenes, mix, recipe.data, folder, machines.device, advance)
+    except OSError as error:
+        raise DestinationError(f"cannot write in {folder}: {error.strerror}") from error
+    sizes = len(bank.training.examples), len(bank.validation.examples)
+    observer.say("{:,} examples for training and {:,} for validation, on {}".format(*sizes, machines.device))
+    sampler = (BracketSampler if recipe.data.frames else Sampler)(bank, recipe.data)
+    run = Loop(recipe, network, sampler, machines, folder)
+    if tensors:
+        run.learner.restore(tensors)
+        run.best = section(tensors, "best")
+        observer.say(f"going on from step {progress.step:,}")
+    run.train(progress, observer)
+    if machines.is_main_process:
+        result = registry.build(recipe.network, recipe.settings)
+        result.load_state_dict(run.best)
+        export(result, _card(recipe, progress, past, data, list(mix), folder.resolve().name), folder, overwrite=True)
+        progress.finished = True
+        run.save(progress)
+    machines.wait_for_everyone()
+    return progress

@@ -1,1 +1,0 @@
-"""The jobs that the command and the library share."""

@@ -1,0 +1,67 @@
+"""Fixes a stream of frames that are in memory."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+
+from midtone import limits
+from midtone.errors import UsageError
+from midtone.image import thumbnails
+from midtone.image.ranges import from_planes, full_scale
+from midtone.media.in_memory import Held, unwrap
+from midtone.models.catalogue import DEFAULT, load_model
+from midtone.photo.options import Adjustments
+from midtone.photo.rendering import render
+from midtone.video.steadier import Steadier
+from midtone.video.temporal import TemporalFilter
+
+if TYPE_CHECKING:
+    from midtone.models.interface import Model
+
+
+def _fixed(frames: Iterable[Held], model: "Model", adjustments: Adjustments, seconds: float) -> Iterator[Held]:
+    form = None
+    for frame in frames:
+        if not isinstance(frame, np.ndarray | Image.Image):
+            raise UsageError(f"a frame must be a NumPy array or a PIL image, not {type(frame).__name__}")
+        raster, restore = unwrap(frame, model.card.admit)
+        white = full_scale(raster.pixels.dtype)
+        if form != (form := (raster.pixels.shape, raster.pixels.dtype)):
+            steadier, past = Steadier(model, adjustments, limits.VIDEO_FLICKER), TemporalFilter(white / 255)
+        correction = steadier.next(thumbnails.glimpse_of(raster), partial(replace, raster), seconds)
+        if steadier.light.cut or correction.is_idle:
+            past.forget()
+        if not correction.is_idle:
+            source = raster
+            if correction.noise and raster.opacity is None and white > 1:
+                calmer = np.stack(past(list(raster.colour.transpose(2, 0, 1)), correction.noise)) / np.float32(white)
+                source = replace(raster, pixels=from_planes(calmer, np.uint16))
+            render(raster, correction, lambda share: None, source)
+        yield restore(raster.pixels)
+
+
+def fix_frames(
+    frames: Iterable[Held],
+    *,
+    fps: float = 30.0,
+    strength: float = 1.0,
+    exposure: float = 0.0,
+    denoise: float = 1.0,
+    model: "str | os.PathLike[str] | Model" = DEFAULT,
+    device: str = "auto",
+) -> Iterator[Held]:
+    """Yield a well-exposed copy of each frame as soon as it arrives, with a look that holds still.
+
+    The frames and the options are those of `fix`. `fps` tells how long a second is, within which the look follows a
+    change of light.
+    """
+    if not 0 < fps < float("inf"):
+        raise UsageError(f"fps must be above 0, not {fps:g}")
+    if isinstance(frames, str | os.PathLike | Image.Image):
+        raise UsageError("fix_frames takes an iterable of frames; fix takes one picture, and fix_file a path")
+    return _fixed(frames, load_model(model, device), Adjustments(strength, exposure, denoise), 1 / fps)
