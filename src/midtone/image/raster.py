@@ -24,6 +24,8 @@ class Raster:
     """(H, W, C) of uint8, uint16 or float: grey, RGB or CMYK, then alpha, then any channels that just ride along."""
     space: Space = SRGB
     alpha: Alpha = Alpha.NONE
+    orientation: int = 1
+    """The EXIF orientation that would turn these pixels upright."""
 
     @classmethod
     def of(cls, pixels: np.ndarray, space: Space = SRGB, premultiplied: bool = False) -> "Raster":
