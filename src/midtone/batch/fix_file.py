@@ -1,41 +1,28 @@
 """Fixes one file."""
 
 import os
-import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from midtone import limits
 from midtone.batch.naming import Output
 from midtone.errors import DestinationError, about
 from midtone.media import storage
-from midtone.media.files import format_of, read_picture, write_picture
-from midtone.media.fitting import check_size, fit
-from midtone.media.picture import Admit, Picture
+from midtone.media.files import format_of
+from midtone.media.picture import Admit
 from midtone.models.card import Card
 from midtone.models.catalogue import DEFAULT, find_card, load_model
 from midtone.photo.correction import Advance
-from midtone.photo.options import Adjustments, FileOptions
-from midtone.photo.rendering import correct
+from midtone.photo.file import correct_photo
+from midtone.photo.file_options import FileOptions
+from midtone.photo.options import Adjustments
 from midtone.photo.results import Job, Result, Status
 
 if TYPE_CHECKING:
     from midtone.models.interface import Model
 
 OWN_SOURCE = "the result would replace its own source: name another output"
-
-
-def _correct_pages(
-    picture: Picture, model: Callable[[], "Model"], adjustments: Adjustments, advance: Advance, job: Job
-) -> bool:
-    rasters = [page.raster for page in picture.pages]
-    together = picture.one_scene and len({raster.pixels.shape for raster in rasters}) == 1
-    scenes = [rasters] if together else [[raster] for raster in rasters]
-    changed = [
-        correct(scene, model, adjustments, lambda share: advance(share / len(scenes)), job.look) for scene in scenes
-    ]
-    return any(changed)
 
 
 def run(
@@ -63,30 +50,18 @@ def run(
         reserve(pixels)
 
     with storage.open_source(job.source) as source:
-        picture = read_picture(source, job.format, admit)
-        check_size(picture, job.target)
-        changed = _correct_pages(picture, model, adjustments, advance, job)
-        requantised = options.quality is not None and "lossy" in job.target.holds
+        photo = correct_photo(source, job.format, job.target, model, adjustments, admit, advance, job.look)
         with storage.commit(job.destination, options.overwrite, like=job.source.stat()) as destination:
-            if changed or job.target is not job.format or options.strip or requantised:
-                picture = fit(picture, job.format, job.target, options.strip)
-                write_picture(picture, destination, job.target, options.quality)
-                notes = picture.notes
-            else:
-                source.seek(0)
-                shutil.copyfileobj(source, destination)
-                notes = ()
+            saved = photo.save(destination, options)
             advance(0)  # the last chance to stop before the result appears
-    return Result(job.source, job.destination, Status.FIXED if changed else Status.UNCHANGED, notes)
+    status = Status.FIXED if photo.changed else Status.UNCHANGED
+    return Result(job.source, job.destination, status, saved.notes, controls=photo.controls)
 
 
 def fix_file(
     source: str | os.PathLike[str],
     destination: str | os.PathLike[str] | None = None,
     *,
-    strength: float = 1.0,
-    exposure: float = 0.0,
-    denoise: float = 1.0,
     model: "str | os.PathLike[str] | Model" = DEFAULT,
     device: str = "auto",
     format: str | None = None,
@@ -95,15 +70,16 @@ def fix_file(
     strip: bool = False,
     overwrite: bool = False,
     max_megapixels: float = limits.MAX_MEGAPIXELS,
+    **adjustments: Any,
 ) -> Result:
     """Fix a photo or a clip and save it to `destination`, a file or a folder, or else as `NAME-fixed.EXT` beside it.
 
     The options are those of `fix` and of the command. Any failure raises a `MidtoneError` and leaves no file behind.
     """
-    adjustments = Adjustments(strength, exposure, denoise)
+    asked = Adjustments(**adjustments)
     options = FileOptions(format, quality, strip, overwrite, max_megapixels, codec)
     output, path = Output.parse(destination, format, one_source=True), Path(source)
     with about(path):
         found = format_of(path, clips=True)
         job = Job(path, found, *output.destination(path, found))
-        return run(job, find_card(model), lambda: load_model(model, device), adjustments, options)
+        return run(job, find_card(model), lambda: load_model(model, device), asked, options)

@@ -10,7 +10,7 @@ from midtone.batch.sources import Source, expand, is_pattern, name_key, without_
 from midtone.errors import SourceError
 from midtone.media.catalogue import ANY_BY_EXTENSION
 from midtone.media.files import format_of
-from midtone.photo.options import FileOptions
+from midtone.photo.file_options import FileOptions
 from midtone.photo.results import Job, Result, Status
 
 

@@ -12,7 +12,8 @@ from midtone.errors import DestinationExistsError, cause
 from midtone.image.threads import cores, once
 from midtone.models.catalogue import find_card, load_model
 from midtone.photo.correction import Advance
-from midtone.photo.options import Adjustments, FileOptions
+from midtone.photo.file_options import FileOptions
+from midtone.photo.options import Adjustments
 from midtone.photo.results import Job, Result, Status
 
 if TYPE_CHECKING:

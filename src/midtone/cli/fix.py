@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from midtone import limits
+from midtone.cli.adjustments import adjustments_of, describe_adjustments
 from midtone.cli.results import describe_files, file_options, print_json, show, summary
 from midtone.cli.terminal import FrameRate, progress_bar, say
 from midtone.errors import SourceError, UsageError
@@ -13,16 +14,15 @@ from midtone.photo.results import Job, Result, Status
 
 if TYPE_CHECKING:
     from midtone.batch.planning import Plan
-    from midtone.photo.options import Adjustments, FileOptions
+    from midtone.photo.file_options import FileOptions
+    from midtone.photo.options import Adjustments
 
 
 def describe(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("paths", nargs="+", metavar="PATH", help="photos, clips, folders, patterns such as '**/*.jpg', or s3://...")
     add("-o", "--output", metavar="FILE_OR_DIR", help="by default, NAME-fixed.EXT beside the source")
-    add("--strength", type=float, default=1.0, metavar="X", help="from 0 (no change) to 1.5; default 1")
-    add("--exposure", type=float, default=0.0, metavar="STOPS", help="on top of the automatic result")
-    add("--denoise", type=float, default=1.0, metavar="X", help="from 0 (off, and quickest) to 1; default 1")
+    describe_adjustments(parser)
     add("--model", default="swift", metavar="NAME_OR_PATH", help="a bundled model, a model folder or a FourLLIE .pth")
     add("--sequence", action="store_true", help="give each folder's photos one steady look, as for a timelapse")
     add("--codec", metavar="NAME", help=f"for clips: {', '.join(limits.CODECS)}; by default, the source's")
@@ -50,9 +50,8 @@ def run(given: Namespace) -> int:
     from midtone.media.storage import is_remote
     from midtone.models.catalogue import find_card
     from midtone.models.devices import choose_device
-    from midtone.photo.options import Adjustments
 
-    adjustments = Adjustments(given.strength, given.exposure, given.denoise)
+    adjustments = adjustments_of(given)
     options = replace(file_options(given), codec=given.codec and given.codec.lower().replace("h265", "hevc"))
     card = find_card(given.model)
     if given.ray or any(map(is_remote, [*given.paths, given.output or ""])):

@@ -12,7 +12,7 @@ from midtone.cli.terminal import counted, say
 from midtone.photo.results import Outcome, Result, Status
 
 if TYPE_CHECKING:
-    from midtone.photo.options import FileOptions
+    from midtone.photo.file_options import FileOptions
 
 _PHRASES = {
     Status.UNCHANGED: "unchanged (no visible change needed, so copied)",
@@ -38,7 +38,7 @@ def describe_files(parser: ArgumentParser) -> None:
 
 
 def file_options(given: Namespace) -> "FileOptions":
-    from midtone.photo.options import FileOptions
+    from midtone.photo.file_options import FileOptions
 
     return FileOptions(given.format, given.quality, given.strip, given.overwrite, given.max_megapixels)
 

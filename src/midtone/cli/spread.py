@@ -15,7 +15,8 @@ from midtone.cli.results import show, tally, totals
 from midtone.cli.terminal import FrameRate, progress_bar, say
 from midtone.errors import SourceError, UsageError
 from midtone.models.catalogue import load_model, locate
-from midtone.photo.options import Adjustments, FileOptions
+from midtone.photo.file_options import FileOptions
+from midtone.photo.options import Adjustments
 from midtone.photo.results import Status
 
 

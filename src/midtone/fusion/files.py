@@ -20,7 +20,7 @@ from midtone.media.files import format_of, read_picture, write_picture
 from midtone.media.fitting import check_size, fit
 from midtone.media.picture import Admit, Picture
 from midtone.models.catalogue import DEFAULT
-from midtone.photo.options import FileOptions
+from midtone.photo.file_options import FileOptions
 from midtone.photo.results import FuseResult, Status
 
 
@@ -88,7 +88,7 @@ def run(
     with storage.commit(destination, options.overwrite, like=source.stat()) as file:
         write_picture(picture, file, target, options.quality)
     aligned, deghosted = (tuple(map(Path, names)) for names in (fused.aligned, fused.deghosted))
-    return FuseResult(source, destination, Status.FUSED, picture.notes, None, frames, aligned, deghosted)
+    return FuseResult(source, destination, Status.FUSED, picture.notes, None, None, frames, aligned, deghosted)
 
 
 def fuse_files(

@@ -13,7 +13,7 @@ from midtone.fusion import files
 from midtone.fusion.grouping import Photo, group, in_order
 from midtone.image.threads import cores
 from midtone.media.catalogue import BY_EXTENSION
-from midtone.photo.options import FileOptions
+from midtone.photo.file_options import FileOptions
 from midtone.photo.results import FuseResult, Result, Status
 
 

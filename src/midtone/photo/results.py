@@ -42,6 +42,8 @@ class Outcome(Generic[Location]):
     notes: tuple[str, ...] = ()
     """What could not be kept, or had to be assumed."""
     error: str | None = None
+    controls: dict[str, float] | None = None
+    """The controls that the correction applied, by name."""
 
 
 @dataclass(frozen=True)

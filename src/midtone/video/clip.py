@@ -17,7 +17,8 @@ from midtone.media.video.frames import coding_of, planes_of, time_of
 from midtone.media.video.reader import Clip, open_clip
 from midtone.media.video.writer import Writer, write_clip
 from midtone.photo.correction import Advance, Correction
-from midtone.photo.options import Adjustments, FileOptions
+from midtone.photo.file_options import FileOptions
+from midtone.photo.options import Adjustments
 from midtone.photo.results import Job, Result, Status
 from midtone.video.relighting import Relighter
 

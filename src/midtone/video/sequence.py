@@ -19,7 +19,8 @@ from midtone.media.metadata.capture import read_capture
 from midtone.media.ordering import natural_order
 from midtone.models.interface import Look, Model
 from midtone.photo.correction import Advance
-from midtone.photo.options import Adjustments, FileOptions
+from midtone.photo.file_options import FileOptions
+from midtone.photo.options import Adjustments
 from midtone.photo.results import Job
 from midtone.video.steadier import Steadier
 

@@ -17,7 +17,8 @@ from midtone import limits
 from midtone.fusion.files import FuseOptions
 from midtone.fusion.methods import list_methods
 from midtone.models.catalogue import DEFAULT, list_models
-from midtone.photo.options import Adjustments, FileOptions
+from midtone.photo.file_options import FileOptions
+from midtone.photo.options import Adjustments
 from midtone.photo.results import Result
 from midtone.web.service import Served, Service
 from midtone.web.workspace import plain_name

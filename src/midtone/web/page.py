@@ -19,7 +19,8 @@ from midtone import limits
 from midtone.fusion.files import FuseOptions
 from midtone.image.resampling import reduction
 from midtone.models.catalogue import DEFAULT
-from midtone.photo.options import Adjustments, FileOptions
+from midtone.photo.file_options import FileOptions
+from midtone.photo.options import Adjustments
 from midtone.photo.preview import Preview
 from midtone.photo.results import Result
 from midtone.web.items import Decoded, Item

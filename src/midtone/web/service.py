@@ -20,7 +20,8 @@ from midtone.image.threads import cores
 from midtone.media.files import format_of
 from midtone.models.catalogue import find_card, load_model
 from midtone.photo.correction import Advance
-from midtone.photo.options import Adjustments, FileOptions
+from midtone.photo.file_options import FileOptions
+from midtone.photo.options import Adjustments
 from midtone.photo.results import FuseResult, Job, Result
 from midtone.web.lanes import Lane
 from midtone.web.workspace import Workspace

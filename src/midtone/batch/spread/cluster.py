@@ -26,7 +26,8 @@ from midtone.batch.spread.errands import Errand, do
 from midtone.errors import MidtoneError, ModelError, UsageError
 from midtone.models.card import CARD, WEIGHTS
 from midtone.models.catalogue import BUNDLED, load_model
-from midtone.photo.options import Adjustments, FileOptions
+from midtone.photo.file_options import FileOptions
+from midtone.photo.options import Adjustments
 from midtone.photo.results import Outcome, Status
 
 _PARCEL = 8  # errands in one task

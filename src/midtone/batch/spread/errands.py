@@ -18,7 +18,8 @@ from midtone.media.catalogue import ANY_BY_EXTENSION, Format
 from midtone.media.files import format_of
 from midtone.media.storage import is_remote
 from midtone.models.interface import Model
-from midtone.photo.options import Adjustments, FileOptions
+from midtone.photo.file_options import FileOptions
+from midtone.photo.options import Adjustments
 from midtone.photo.results import Job, Outcome, Status
 
 _budget = PixelBudget()

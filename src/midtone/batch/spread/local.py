@@ -6,7 +6,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from midtone.batch.spread.errands import Errand, do
 from midtone.image.threads import cores
 from midtone.models.interface import Model
-from midtone.photo.options import Adjustments, FileOptions
+from midtone.photo.file_options import FileOptions
+from midtone.photo.options import Adjustments
 from midtone.photo.results import Outcome
 
 

@@ -1,0 +1,29 @@
+"""The options that say how a result is saved, checked once."""
+
+from dataclasses import dataclass
+
+from midtone import limits
+from midtone.errors import UsageError
+from midtone.media.files import check_megapixels
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    format: str | None = None
+    quality: int | None = None
+    strip: bool = False
+    overwrite: bool = False
+    max_megapixels: float = limits.MAX_MEGAPIXELS
+    codec: str | None = None
+
+    def __post_init__(self) -> None:
+        lowest, highest = limits.QUALITY
+        if self.quality is not None and not lowest <= self.quality <= highest:
+            raise UsageError(f"quality must be from {lowest:g} to {highest:g}, not {self.quality:g}")
+        if self.codec not in (None, *limits.CODECS):
+            raise UsageError(f"no codec is called {self.codec}; there are {', '.join(limits.CODECS)}")
+        if not self.max_megapixels > 0:
+            raise UsageError(f"the limit in megapixels must be above 0, not {self.max_megapixels:g}")
+
+    def admit(self, pixels: int) -> None:
+        check_megapixels(pixels, self.max_megapixels, " (--max-megapixels)")
