@@ -11,24 +11,26 @@ from measure import print_table, time_calls
 
 from midtone.networks.registry import build
 from midtone.research.training.batches import Sampler
-from midtone.research.training.corpus import find_scenes
-from midtone.research.training.image_cache import load_bank
+from midtone.research.training.dataset import find_scenes
+from midtone.research.training.image_cache import load_cache
 from midtone.research.training.loop import objective_for
 from midtone.research.training.recipe import read_recipe
-from midtone.research.training.step import Learner
+from midtone.research.training.step import TrainingStep
 
 
 def row(name: str, data: Path, runs: int, scratch: Path) -> list[str]:
     recipe, cuda = read_recipe(name), torch.cuda.is_available()
     device = torch.device("cuda" if cuda else "cpu")
-    bank = load_bank(*find_scenes(data, {}), recipe.data, scratch, device, lambda done: None)
+    cache = load_cache(*find_scenes(data, {}), recipe.data, scratch, device, lambda done: None)
     network = build(recipe.network, recipe.settings).to(device)
-    draw = partial(Sampler(bank, recipe.data).draw, bank.training)
-    learner = Learner(network, objective_for(network, recipe, cuda).to(device), draw, recipe.optimiser, graphed=cuda)
+    draw = partial(Sampler(cache, recipe.data).draw, cache.training)
+    training_step = TrainingStep(
+        network, objective_for(network, recipe, cuda).to(device), draw, recipe.optimiser, graphed=cuda
+    )
     finish = torch.cuda.synchronize if cuda else lambda: None
     for done in range(5 * cuda):  # until the graph is captured
-        learner.step(done, 1e-4)
-    calls = {"step": lambda: (learner.step(0, 1e-4), finish()), "draw": lambda: (draw(), finish())}
+        training_step.step(done, 1e-4)
+    calls = {"step": lambda: (training_step.step(0, 1e-4), finish()), "draw": lambda: (draw(), finish())}
     step, drawing = time_calls(calls, runs).values()
     return [name, f"{1000 * step:.0f}", f"{1000 * drawing:.0f}", f"{drawing / step:.0%}"]
 

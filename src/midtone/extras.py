@@ -6,6 +6,7 @@ from midtone.errors import MissingExtraError
 
 _PACKAGES = {
     "torch": ("torch", "safetensors", "onnxscript", "accelerate"),
+    "plots": ("matplotlib",),
     "jxl": ("pillow_jxl",),
     "downstream": ("pycocotools", "torchmetrics"),
     "hub": ("transformers",),

@@ -17,12 +17,12 @@ def describe(parser: ArgumentParser) -> None:
 def run(given: Namespace) -> int:
     extras.require("torch", "ablate")
     from midtone.research.training.ablation import ablate
-    from midtone.research.training.loop import Observer
+    from midtone.research.training.loop import Reporter
     from midtone.research.training.recipe import parse_changes
 
     places = given.data, given.test or given.data, given.output
     if scores := list(
-        ablate(given.table, parse_changes(given.set), *places, given.overwrite, Observer(say, progress_bar))
+        ablate(given.table, parse_changes(given.set), *places, given.overwrite, Reporter(say, progress_bar))
     ):
         print("| Row | Parameters | PSNR | SSIM | The paper's PSNR |\n|---|---|---|---|---|")
     for row, parameters, psnr, ssim in scores:

@@ -23,7 +23,7 @@ def describe(parser: ArgumentParser) -> None:
 
 
 def run(given: Namespace) -> int:
-    from midtone.research.inspection.inspection import inspect
+    from midtone.research.inspection.run import inspect
 
     names = inspect(
         given.photo,

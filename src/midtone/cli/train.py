@@ -26,10 +26,10 @@ def run(given: Namespace) -> int:
     from midtone.research.training.recipe import parse_changes, read_recipe
 
     recipe = read_recipe(given.recipe, {"start": given.start} if given.start else {}, parse_changes(given.set))
-    from midtone.research.training.loop import Observer
+    from midtone.research.training.loop import Reporter
     from midtone.research.training.run import train
 
-    progress = train(recipe, given.data, given.output, given.overwrite, Observer(say, progress_bar))
+    progress = train(recipe, given.data, given.output, given.overwrite, Reporter(say, progress_bar))
     if progress.finished:
         best = progress.best
         say(f"{given.output} holds the weights of step {best.step:,}, with a validation PSNR of {best.psnr:.2f} dB")

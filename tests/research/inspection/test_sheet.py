@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 from scenes import dark, good, save, shown, with_alpha
 
-from midtone.research.inspection.panels import KINDS, choose
+from midtone.research.inspection.panels import PANELS, choose
 
 ALWAYS = {"histograms", "pyramid", "spectrum", "swap", "scale", "compensation", "hsv", "profile"}
 
@@ -31,7 +31,7 @@ def test_the_help_names_every_panel(command, capsys):
     with pytest.raises(SystemExit):
         command("inspect", "--help")
     output = capsys.readouterr().out
-    assert all(name in output for name in KINDS)
+    assert all(name in output for name in PANELS)
 
 
 def test_the_whole_sheet_is_drawn_without_pytorch(tmp_path):
@@ -41,6 +41,13 @@ def test_the_whole_sheet_is_drawn_without_pytorch(tmp_path):
     subprocess.run([sys.executable, "-c", code, *arguments], cwd=tmp_path, check=True)
     titles = {"a.jpg", "Reference", "Gain (stops)", "Pyramid", "Amplitudes swapped", "RGB mapping", "HSV view"}
     assert titles <= set(texts(tmp_path / "sheet.svg"))
+
+
+def test_without_matplotlib_one_line_gives_the_install_command(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    status, _, error = command("inspect", save(Path("a.jpg")), "-o", "sheet.png")
+    assert (status, error.count("\n"), os.listdir()) == (1, 1, ["a.jpg"])
+    assert 'pip install ".[plots]"' in error
 
 
 def test_show_picks_panels_in_its_order(command):

@@ -1,7 +1,7 @@
 import pytest
 from scenes import good, save
 
-from midtone.research.training import monitor
+from midtone.research.training import validation
 
 
 def tiles():
@@ -26,4 +26,4 @@ def photos(pairs):
 
 @pytest.fixture
 def no_plots(monkeypatch):
-    monkeypatch.setattr(monitor, "draw_losses", lambda history, folder: None)
+    monkeypatch.setattr(validation, "draw_losses", lambda history, folder: None)

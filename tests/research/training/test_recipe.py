@@ -4,7 +4,7 @@ import midtone
 from midtone.networks.registry import build
 from midtone.research.training.ablation import TABLES
 from midtone.research.training.recipe import RECIPES, parse_changes, read_recipe, read_toml
-from midtone.research.training.step import rate_at
+from midtone.research.training.step import schedule_factor
 
 
 @pytest.mark.parametrize("name", [path.stem for path in RECIPES.glob("*.toml")])
@@ -55,5 +55,5 @@ def test_a_bad_setting_is_named(change, cause):
 
 
 def test_the_released_schedule_halves_every_quarter():
-    plan = read_recipe("fourllie-released").optimiser
-    assert [rate_at(step, plan) for step in (0, 24_999, 25_000, 99_999)] == [1, 1, 0.5, 0.125]
+    settings = read_recipe("fourllie-released").optimiser
+    assert [schedule_factor(step, settings) for step in (0, 24_999, 25_000, 99_999)] == [1, 1, 0.5, 0.125]

@@ -12,7 +12,7 @@ import midtone
 from midtone.research.training import loop, objectives, run
 from midtone.research.training.checkpoint import CHECKPOINT, read_checkpoint
 from midtone.research.training.recipe import parse_changes, read_recipe
-from midtone.research.training.step import Learner, section
+from midtone.research.training.step import TrainingStep, section
 
 SMALL = ["data.batch=4", "data.crop=32", "optimiser.steps=6", "optimiser.warmup=2", "checks=2"]
 
@@ -59,15 +59,15 @@ def test_the_perceptual_term_reaches_the_gradient(pairs, tmp_path, monkeypatch):
 @pytest.mark.usefixtures("no_plots")
 def test_a_run_that_was_killed_ends_exactly_as_one_that_was_not(photos, tmp_path, monkeypatch):
     whole = train("fourllie", photos, tmp_path / "whole")
-    step = Learner.step
+    step = TrainingStep.step
 
-    def die_at_step_5(learner, done, rate):
+    def die_at_step_5(training_step, done, rate):
         if done == 5:
             raise KeyboardInterrupt
-        step(learner, done, rate)
+        step(training_step, done, rate)
 
     with monkeypatch.context() as patch:
-        patch.setattr(loop, "SAVE_SECONDS", 0), patch.setattr(Learner, "step", die_at_step_5)
+        patch.setattr(loop, "SAVE_SECONDS", 0), patch.setattr(TrainingStep, "step", die_at_step_5)
         with pytest.raises(KeyboardInterrupt):
             train("fourllie", photos, tmp_path / "broken")
     assert read_checkpoint(tmp_path / "broken")[0].step == 5
@@ -115,12 +115,12 @@ def test_two_processes_under_torchrun_share_one_run(pairs, tmp_path):
     script.write_text(
         "import os, sys, torch\n"
         "from midtone.cli import main\n"
-        "from midtone.research.training.step import Learner\n"
-        "step = Learner.step\n"
+        "from midtone.research.training.step import TrainingStep\n"
+        "step = TrainingStep.step\n"
         "def spy(self, done, rate):\n"
         "    step(self, done, rate)\n"
         "    torch.save((self.network.state_dict(), self.draw().crops.input), os.environ['RANK'] + '.pt')\n"
-        "Learner.step = spy\n"
+        "TrainingStep.step = spy\n"
         "sys.exit(main.run(sys.argv[1:]))\n"
     )
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class FourLlieMaps:
-    """The maps are None where an ablation leaves them out."""
+    """FourLLIE's intermediate results: images (3, H, W) in 0..1, and maps that an ablation may leave as None."""
 
     gain: Planes | None
     """(H, W): the factor on each frequency's amplitude, averaged over the channels, with the lowest in the middle."""
@@ -29,6 +29,7 @@ class FourLlieMaps:
 
 @torch.inference_mode()
 def fourllie_maps(model: str | os.PathLike[str], planes: Planes) -> FourLlieMaps:
+    """Run a FourLLIE model on (3, H, W) in 0..1, and keep what each stage gives."""
     stages = cast("FourLLIE", load_module(model)).stages(torch.from_numpy(planes)[None])
     return FourLlieMaps(
         gain=None if stages.gain is None else np.fft.fftshift(stages.gain[0].mean(0).numpy()),

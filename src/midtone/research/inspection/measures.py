@@ -13,7 +13,11 @@ def _levels(planes: Planes) -> np.ndarray:
 
 
 def histograms(planes: Planes) -> np.ndarray:
-    """The share (3, 256) of the pixels at each 8-bit level."""
+    """The share (3, 256) of the pixels at each 8-bit level.
+
+    >>> float(histograms(np.ones((3, 2, 2), np.float32))[0, 255])
+    1.0
+    """
     return np.stack([np.bincount(channel, minlength=LEVELS) / channel.size for channel in _levels(planes)])
 
 

@@ -24,12 +24,14 @@ def _show(axes: "Axes", pixels: np.ndarray, average: bool = True) -> "AxesImage"
         size = (max(1, round(width * share)), max(1, round(height * share)))
         pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if average else cv2.INTER_NEAREST)
     axes.set(xticks=(), yticks=())
-    axes.spines[:].set(visible=True, linewidth=0.5)  # else a blown sky would run into the sheet
+    axes.spines[:].set(visible=True, linewidth=0.5)  # a frame keeps a white sky apart from the page
     return axes.imshow(pixels, extent=(0, width, height, 0), interpolation="antialiased" if share > 1 else "nearest")
 
 
 @dataclass(frozen=True, eq=False)
 class Photo:
+    """An image (3, H, W) in 0..1, perhaps with a line across one row."""
+
     title: str
     planes: Planes
     marked_row: int | None = None
@@ -42,13 +44,13 @@ class Photo:
 
 
 @dataclass(frozen=True, eq=False)
-class Map:
+class Heatmap:
     """One number for each pixel, in false colour with its scale."""
 
     title: str
     values: Planes
     limits: tuple[float, float]
-    palette: str = "magma"
+    colour_map: str = "magma"
     marks: dict[str, tuple[float, float]] = field(default_factory=dict)
     """Labels, each at a row and a column."""
     average: bool = True
@@ -57,7 +59,7 @@ class Map:
 
     def draw(self, axes: "Axes") -> None:
         image = _show(axes, self.values, self.average)
-        image.set(cmap=self.palette, clim=self.limits)
+        image.set(cmap=self.colour_map, clim=self.limits)
         box, inch = axes.get_position(original=True), axes.figure.dpi / axes.figure.bbox.height
         scale = axes.figure.add_axes((box.x0 + 0.1 * box.width, box.y0 - 0.12 * inch, 0.8 * box.width, 0.07 * inch))
         axes.figure.colorbar(image, scale, orientation="horizontal")
@@ -70,6 +72,8 @@ class Map:
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
+    """The share of the pixels at each 8-bit level of red, green and blue."""
+
     title: str
     shares: np.ndarray
     """(3, 256)."""
@@ -79,7 +83,7 @@ class Histogram:
         edges = np.arange(self.shares.shape[1] + 1) - 0.5
         for shares, colour in zip(self.shares, CHANNEL_COLOURS, strict=True):
             axes.stairs(shares, edges, fill=True, facecolor=(colour, 0.22), edgecolor=colour, linewidth=0.7)
-        # Clipped black and white may run off the top; else they would flatten all the rest.
+        # Levels 0 and 255 do not set the scale: a clipped image's peaks there would flatten the rest.
         top = self.shares[:, 1:-1].max() or 1
         axes.set(xlim=(-1, 256), ylim=(0, 1.08 * top), xticks=_TICKS)
         axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
@@ -115,6 +119,8 @@ class ToneCurves:
 
 @dataclass(frozen=True, eq=False)
 class Profile:
+    """The luma along one row of each image."""
+
     title: str
     lines: dict[str, Planes]
     """Before, after and perhaps the reference: each (W,) in 0..255."""
@@ -128,17 +134,19 @@ class Profile:
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderaxespad=0)
 
 
-Cell = Photo | Map | Histogram | ToneCurves | Profile
+Plot = Photo | Heatmap | Histogram | ToneCurves | Profile
 
 
 @dataclass(frozen=True)
 class Panel:
+    """A titled group of plots."""
+
     title: str
     caption: str
-    cells: tuple[Cell, ...]
-    beneath: tuple[Histogram, ...] = ()
-    """One under each cell. Such a panel has the whole width to itself."""
+    plots: tuple[Plot, ...]
+    histograms: tuple[Histogram, ...] = ()
+    """One under each plot. A panel with histograms takes the sheet's whole width."""
 
     @property
     def columns(self) -> int:
-        return sum(cell.columns for cell in self.cells)
+        return sum(plot.columns for plot in self.plots)

@@ -1,4 +1,4 @@
-"""Finds Swift's curves and gain by rendering test pictures through its look, so that no layout of them is assumed."""
+"""Measures a model's tone curves and gain by rendering test images, so that nothing is assumed about its insides."""
 
 from dataclasses import dataclass
 
@@ -13,12 +13,14 @@ from midtone.image.statistics import survey
 from midtone.models.interface import Look, Model
 from midtone.research.inspection.measures import LEVELS
 
-_PLACES = 8  # a side
+_GRID_SIDE = 8  # cells
 _FLARE = 3e-4  # the light of one 8-bit level, which keeps the gain of black finite
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
+    """The tone curve at one position of the photo."""
+
     name: str
     row: float
     column: float
@@ -26,11 +28,13 @@ class Curve:
     output: Planes
     """What each of the 256 greys becomes there: (3, 256) in 0..1."""
     used: tuple[float, float]
-    """The levels of luma between which 98 % of the pixels around it lie. Elsewhere the curve is of no consequence."""
+    """The range of 8-bit luma that holds 98 % of the nearby pixels. The curve matters only there."""
 
 
 @dataclass(frozen=True, eq=False)
 class Probe:
+    """A photo's gain map, and its tone curves at a few positions."""
+
     gain: Planes
     """(H, W), in stops of luminance."""
     curves: tuple[Curve, ...]
@@ -51,10 +55,10 @@ def gain_map(look: Look, planes: Planes, strength: float) -> Planes:
     return np.log2(after / before)
 
 
-def _telling_places(grey: Planes) -> dict[str, Window]:
+def _sample_cells(grey: Planes) -> dict[str, Window]:
     """The darkest, the median and the brightest cell of a coarse grid."""
     rows, columns = (
-        [slice(span[0], span[-1] + 1) for span in np.array_split(np.arange(side), min(side, _PLACES))]
+        [slice(span[0], span[-1] + 1) for span in np.array_split(np.arange(side), min(side, _GRID_SIDE))]
         for side in grey.shape
     )
     cells = sorted(((down, across) for down in rows for across in columns), key=lambda cell: float(grey[cell].mean()))
@@ -62,7 +66,7 @@ def _telling_places(grey: Planes) -> dict[str, Window]:
 
 
 def probe(model: Model, planes: Planes, strength: float) -> Probe:
-    """As in a fix, a border is left alone and has no say in the look."""
+    """Measure what `model` does to (3, H, W) in 0..1. As in `fix`, a border is neither analysed nor changed."""
     raster = Raster.of(from_planes(planes, np.float32))
     window = picture_window(raster) or np.s_[0:, 0:]
     seen = survey(raster.crop(window))
@@ -70,7 +74,7 @@ def probe(model: Model, planes: Planes, strength: float) -> Probe:
     gain = np.zeros(planes.shape[1:], np.float32)
     gain[window] = gain_map(look, planes[:, *window], strength)
     grey, curves = luma(planes[:, *window]), []
-    for name, cell in _telling_places(grey).items():
+    for name, cell in _sample_cells(grey).items():
         row, column = ((span.start + span.stop) / 2 for span in cell)
         output = curve_at(look, row / grey.shape[0], column / grey.shape[1], strength)
         low, high = np.percentile(255 * grey[cell], (1, 99))

@@ -17,8 +17,8 @@ from midtone.research.datasets.contents import Pair
 from midtone.research.datasets.layouts import find
 from midtone.research.datasets.reading import read_rgb
 from midtone.research.metrics.fidelity import psnr, ssim
-from midtone.research.training.corpus import shrink
-from midtone.research.training.loop import Observer
+from midtone.research.training.dataset import shrink
+from midtone.research.training.loop import Reporter
 from midtone.research.training.recipe import Recipe, read_recipe, read_toml
 from midtone.research.training.run import train
 
@@ -26,6 +26,8 @@ TABLES = Path(__file__).parent / "tables"
 
 
 class Row(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One variant in a table: its name, and how its recipe differs from the table's."""
+
     name: str
     changes: dict[str, Any] = {}
     published: float | None = None
@@ -33,11 +35,15 @@ class Row(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """An ablation table, as read from TOML."""
+
     recipe: str
     rows: tuple[Row, ...]
 
 
 class Score(NamedTuple):
+    """A row's parameter count, and its mean PSNR (dB) and SSIM on the test pairs."""
+
     row: Row
     parameters: int
     psnr: float
@@ -57,9 +63,12 @@ def _score(row: Row, folder: Path, pairs: tuple[Pair, ...], recipe: Recipe) -> S
 
 
 def ablate(
-    name: str, changes: Mapping[str, Any], data: Path, test: Path, folder: Path, overwrite: bool, observer: Observer
+    name: str, changes: Mapping[str, Any], data: Path, test: Path, folder: Path, overwrite: bool, reporter: Reporter
 ) -> Iterator[Score]:
-    """Each row is a run of its own under `folder`, so a table that was stopped goes on."""
+    """Train each row of the table `name` on `data`, and yield its score on `test`.
+
+    Each row is a run in its own sub-folder of `folder`, so a table that was stopped resumes.
+    """
     try:
         table = msgspec.convert(read_toml(name, TABLES, "table"), Table)
     except msgspec.ValidationError as error:
@@ -70,7 +79,7 @@ def ablate(
     if not scored.pairs or any(pair.source.resolve() in trained for pair in scored.pairs):
         raise SourceError(f"{test} has no test pairs apart from the training ones: name a test set with --test")
     for number, (row, recipe) in enumerate(zip(table.rows, recipes, strict=True), 1):
-        observer.say(f"Row {number} of {len(recipes)}: {row.name}")
+        reporter.say(f"Row {number} of {len(recipes)}: {row.name}")
         run = folder / "-".join([str(number), *re.findall(r"\w+", row.name.lower())])
-        if train(recipe, data, run, overwrite, observer).finished:
+        if train(recipe, data, run, overwrite, reporter).finished:
             yield _score(row, run, scored.pairs, recipe)

@@ -1,4 +1,6 @@
-"""Draws batches on the device: real pairs, and good photos whose exposure is spoilt."""
+"""Draws augmented batches on the training device, from real pairs and from good photos with synthetic exposure
+errors.
+"""
 
 from typing import Any, NamedTuple, Self
 
@@ -7,36 +9,42 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from midtone.networks.grid.curves import centres, luma
-from midtone.research.training.artefacts import eight_bit, jpeg
-from midtone.research.training.image_cache import Bank, Kind, Pool
+from midtone.research.training.degradations import jpeg, quantise_8_bit
+from midtone.research.training.image_cache import ExampleKind, ImageCache, Split
 from midtone.research.training.recipe import Data
-from midtone.research.training.sampling import chance, uniform
-from midtone.research.training.synthesis import Camera, Mistake, Style
+from midtone.research.training.sampling import bernoulli, uniform
+from midtone.research.training.synthesis import CameraResponse, ColourJitter, Misexposure
 
-# An enlarged crop looks like a many-megapixel photo at 100 %. A sky with no noise is where bands show.
+# Cumulative shares of the synthetic crops. An enlarged crop imitates a many-megapixel photo at 100 %. A smooth
+# gradient imitates sky, and without noise it shows the banding that the denoiser must learn to remove.
 _ENLARGED, _SKY, _CLEAN_SKY = 0.5, 0.2, 0.12
 
 
-class Pictures(NamedTuple):
+class Pairs(NamedTuple):
+    """Inputs and their targets, each (B, 3, H, W) in 0..1."""
+
     input: Tensor
     target: Tensor
     rows: Tensor
     columns: Tensor
-    """Where the pixels lie, in 0..1 of the view."""
+    """The positions of the rows (B, H) and columns (B, W), in 0..1 of the view."""
 
 
 class Brackets(NamedTuple):
+    """Frames (B, N, 3, H, W), darkest first, and their targets (B, 3, H, W), in 0..1."""
+
     frames: Tensor
-    """(B, N, 3, H, W)."""
     target: Tensor
 
 
 class Batch(NamedTuple):
-    views: Pictures | None
-    crops: Pictures | None
-    """From inside the first views."""
-    right: Tensor
-    """(B, 1, 1, 1): the input is its own target."""
+    """One step's data. A view is an image scaled down to a square; a crop is a part of it at its own scale."""
+
+    views: Pairs | None
+    crops: Pairs | None
+    """Crop `i` lies inside view `i`. There may be fewer crops than views."""
+    well_exposed: Tensor
+    """(B, 1, 1, 1): true where the input needs no correction."""
     brackets: tuple[Brackets, ...] = ()
 
 
@@ -54,40 +62,42 @@ class _Axis(NamedTuple):
         return cls((1 - span) * torch.rand_like(span), span, (torch.rand_like(span) < 0.5) & data.turns)
 
     def view(self, count: int, side: int) -> tuple[Tensor, Tensor]:
-        """The pixels to read, and their places in the view."""
-        places = centres(count, count, self.span)
-        return ((self.first + self.span * torch.where(self.flipped, 1 - places, places)) * side).long(), places
+        """The indices of the pixels to read, and their positions in the view."""
+        positions = centres(count, count, self.span)
+        return ((self.first + self.span * torch.where(self.flipped, 1 - positions, positions)) * side).long(), positions
 
     def crop(self, count: int, side: Tensor, zoom: Tensor) -> tuple[Tensor, Tensor]:
         slack = (self.span * side - count).clamp(min=0)
-        # Reaching past the ends gives the picture's edges their share of the crops.
+        # Sampling past both ends and clamping makes crops touch the image's edges often enough.
         start = (self.first * side + slack * (1.2 * torch.rand_like(slack) - 0.1).clamp(0, 1)).long()
         steps = torch.arange(count, device=side.device)
         pixels = (start + torch.where(self.flipped, count - 1 - steps, steps) // zoom).minimum(side - 1)
-        places = ((pixels + 0.5) / side - self.first) / self.span
-        return pixels, torch.where(self.flipped, 1 - places, places)
+        positions = ((pixels + 0.5) / side - self.first) / self.span
+        return pixels, torch.where(self.flipped, 1 - positions, positions)
 
 
-class _Fate(NamedTuple):
-    """What happens to each example; a view and its crop share it."""
+class _Augmentation(NamedTuple):
+    """The random choices for each example, which its view and its crop share."""
 
     kind: Tensor
     transposed: Tensor
     jitter: Tensor
     texture: Tensor
     """Under `_ENLARGED` a crop is enlarged, and under `_SKY` it becomes a smooth gradient."""
-    style: Style
-    camera: Camera
-    mistake: Mistake
+    colour: ColourJitter
+    camera: CameraResponse
+    misexposure: Misexposure
 
     @classmethod
     def random(cls, kind: Tensor, data: Data) -> Self:
-        jitter = torch.where((kind == Kind.REAL_DARK) & chance(kind, 0.5), 2 ** (data.jitter * uniform(kind, -1, 1)), 1)
-        texture = torch.where(kind == Kind.GOOD, uniform(kind), 1)
-        mistake = Mistake.random(kind, data.right, data.over)
-        mistake = mistake._replace(noise=mistake.noise * (texture > _CLEAN_SKY))
-        turned = chance(kind, 0.5) & data.turns
-        return cls(kind, turned, jitter, texture, Style.random(kind), Camera.random(kind), mistake)
+        jitter = torch.where(
+            (kind == ExampleKind.REAL_DARK) & bernoulli(kind, 0.5), 2 ** (data.jitter * uniform(kind, -1, 1)), 1
+        )
+        texture = torch.where(kind == ExampleKind.SYNTHETIC, uniform(kind), 1)
+        misexposure = Misexposure.random(kind, data.right, data.over)
+        misexposure = misexposure._replace(noise=misexposure.noise * (texture > _CLEAN_SKY))
+        turned = bernoulli(kind, 0.5) & data.turns
+        return cls(kind, turned, jitter, texture, ColourJitter.random(kind), CameraResponse.random(kind), misexposure)
 
 
 def _first(parts: Any, count: int) -> Any:
@@ -96,58 +106,65 @@ def _first(parts: Any, count: int) -> Any:
 
 
 class Sampler:
-    def __init__(self, bank: Bank, data: Data) -> None:
-        self.bank, self.data = bank, data
-        kinds = torch.cat([bank.training.examples, bank.validation.examples])[:, -1]
-        self.spoils = bool((kinds == Kind.GOOD).any())
+    """Draws batches from an image cache as the recipe's `data` section says."""
 
-    def _spoil(self, pictures: Pictures, fate: _Fate, noisy: bool) -> Pictures:
+    def __init__(self, cache: ImageCache, data: Data) -> None:
+        self.cache, self.data = cache, data
+        kinds = torch.cat([cache.training.examples, cache.validation.examples])[:, -1]
+        self.synthesises = bool((kinds == ExampleKind.SYNTHETIC).any())
+
+    def _degrade(self, pictures: Pairs, augmentation: _Augmentation, noisy: bool) -> Pairs:
         source, target, rows, columns = pictures
-        source = source * fate.jitter
-        if self.spoils:
-            synthetic = fate.kind == Kind.GOOD
-            spoilt, good = fate.mistake.apply(fate.style.apply(target), fate.camera, rows, columns, noisy)
-            source = torch.where(synthetic, spoilt, source)
-            # What has clipped to white cannot be recovered, and looks worse as grey: the target keeps it light.
-            blown = ((source.amin(1, keepdim=True) - 0.93) / 0.06).clamp_(0, 1) * (fate.kind != Kind.REAL_DARK)
+        source = source * augmentation.jitter
+        if self.synthesises:
+            synthetic = augmentation.kind == ExampleKind.SYNTHETIC
+            degraded, good = augmentation.misexposure.apply(
+                augmentation.colour.apply(target), augmentation.camera, rows, columns, noisy
+            )
+            source = torch.where(synthetic, degraded, source)
+            # Clipped highlights cannot be recovered and look worse as grey, so the target keeps them bright.
+            blown = ((source.amin(1, keepdim=True) - 0.93) / 0.06).clamp_(0, 1) * (
+                augmentation.kind != ExampleKind.REAL_DARK
+            )
             target = torch.where(synthetic, good, target)
             target = target.addcmul_(blown, (0.93 - target).clamp_(min=0))
             if noisy:
-                compressed = synthetic & ~fate.mistake.right & chance(source, 0.55)
-                source = torch.where(compressed, jpeg(eight_bit(source), uniform(source, 0.06, 0.45)), source)
-        turned = fate.transposed
-        source, target = (torch.where(turned, image.mT, image) for image in (eight_bit(source), target))
+                compressed = synthetic & ~augmentation.misexposure.well_exposed & bernoulli(source, 0.55)
+                source = torch.where(compressed, jpeg(quantise_8_bit(source), uniform(source, 0.06, 0.45)), source)
+        turned = augmentation.transposed
+        source, target = (torch.where(turned, image.mT, image) for image in (quantise_8_bit(source), target))
         turned = turned.view(-1, 1)
-        return Pictures(source, target, torch.where(turned, columns, rows), torch.where(turned, rows, columns))
+        return Pairs(source, target, torch.where(turned, columns, rows), torch.where(turned, rows, columns))
 
-    def _views(self, examples: Tensor, down: _Axis, across: _Axis) -> Pictures:
-        side = self.bank.square
+    def _views(self, examples: Tensor, down: _Axis, across: _Axis) -> Pairs:
+        side = self.cache.square
         (rows, y), (columns, x) = (axis.view(self.data.view, side) for axis in (down, across))
-        source, target = (self.bank.read(start, side, rows, columns) for start in examples[:, :2].split(1, dim=1))
-        return Pictures(source, target, y, x)
+        source, target = (self.cache.read(start, side, rows, columns) for start in examples[:, :2].split(1, dim=1))
+        return Pairs(source, target, y, x)
 
-    def _crops(self, examples: Tensor, down: _Axis, across: _Axis, texture: Tensor) -> Pictures:
+    def _crops(self, examples: Tensor, down: _Axis, across: _Axis, texture: Tensor) -> Pairs:
         *starts, height, width, _ = examples.split(1, dim=1)
         side, zoom = self.data.crop, 1 + (texture < _ENLARGED).view(-1, 1)
         (rows, y), (columns, x) = down.crop(side, height, zoom), across.crop(side, width, zoom)
-        source, target = (self.bank.read(start + self.bank.square**2, width, rows, columns) for start in starts)
-        if self.spoils:
+        source, target = (self.cache.read(start + self.cache.square**2, width, rows, columns) for start in starts)
+        if self.synthesises:
             soft = F.interpolate(target[..., ::2, ::2], scale_factor=2, mode="bilinear")
             corners = F.adaptive_avg_pool2d(target[..., ::8, ::8], 2)
             corners = torch.lerp(luma(corners), corners, uniform(corners, -1, 2).clamp(0, 1))
             sky = F.interpolate(corners, side, mode="bilinear", align_corners=True)
             target = torch.where(texture < _SKY, sky, torch.where(texture < _ENLARGED, soft, target))
-        return Pictures(source, target, y, x)
+        return Pairs(source, target, y, x)
 
-    def draw(self, pool: Pool) -> Batch:
+    def draw(self, split: Split) -> Batch:
+        """A random batch from the training or the validation split."""
         data, views, crops = self.data, None, None
-        examples = pool.draw(data.batch)
+        examples = split.draw(data.batch)
         down, across = (_Axis.random(side, data) for side in examples[:, 2:4].split(1, dim=1))
-        fate = _Fate.random(examples[:, 4].view(-1, 1, 1, 1), data)
+        augmentation = _Augmentation.random(examples[:, 4].view(-1, 1, 1, 1), data)
         if data.view:
-            views = self._spoil(self._views(examples, down, across), fate, noisy=False)
+            views = self._degrade(self._views(examples, down, across), augmentation, noisy=False)
         if data.crop:
             count = data.crops or data.batch
-            down, across, first = (_first(parts, count) for parts in (down, across, fate))
-            crops = self._spoil(self._crops(examples[:count], down, across, first.texture), first, noisy=True)
-        return Batch(views, crops, (fate.kind == Kind.GOOD) & fate.mistake.right)
+            down, across, first = (_first(parts, count) for parts in (down, across, augmentation))
+            crops = self._degrade(self._crops(examples[:count], down, across, first.texture), first, noisy=True)
+        return Batch(views, crops, (augmentation.kind == ExampleKind.SYNTHETIC) & augmentation.misexposure.well_exposed)

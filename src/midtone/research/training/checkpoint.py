@@ -15,38 +15,44 @@ CHECKPOINT = "checkpoint.safetensors"
 FORMAT = 1
 
 
-class Check(msgspec.Struct, frozen=True):
+class Validation(msgspec.Struct, frozen=True):
+    """The validation loss and PSNR (dB) after `step` steps."""
+
     step: int
     training_loss: float | None
-    """The mean since the check before."""
+    """The mean since the previous validation."""
     loss: float
     psnr: float
 
 
 class Progress(msgspec.Struct):
+    """The state of a run apart from its tensors. The field names are part of the checkpoint format."""
+
     recipe: dict[str, Any]
     data: str
     """A digest of the names of the training files, and of the number of processes."""
     step: int = 0
-    history: list[Check] = []
+    history: list[Validation] = []
     finished: bool = False
     format: int = FORMAT
 
     @property
-    def best(self) -> Check:
-        """The check whose weights are kept."""
+    def best(self) -> Validation:
+        """The validation whose weights become the model."""
         if self.recipe["keep"] == "last":
             return self.history[-1]
         return min(self.history, key=lambda check: check.loss)
 
 
 def write_checkpoint(folder: Path, progress: Progress, tensors: dict[str, Tensor]) -> None:
+    """Replace the checkpoint in `folder` atomically."""
     packed = {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
     with commit(folder / CHECKPOINT, overwrite=True) as file:
         file.write(save(packed, {"progress": msgspec.json.encode(progress).decode()}))
 
 
 def read_checkpoint(folder: Path) -> tuple[Progress, dict[str, Tensor]] | None:
+    """The progress and the tensors saved in `folder`, or None if it has no checkpoint."""
     if not (path := folder / CHECKPOINT).exists():
         return None
     try:

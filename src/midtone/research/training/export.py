@@ -80,7 +80,7 @@ def _export_fusion(fusion: SwiftFusion, folder: Path) -> None:
 
 
 def export(module: nn.Module, card: Card, folder: Path, overwrite: bool = False) -> None:
-    """Write the model folder, whole or not at all."""
+    """Write `module` and its card to the model folder `folder`, whole or not at all."""
     module = module.cpu().eval()
     with commit_folder(folder, overwrite) as draft:
         (draft / WEIGHTS).write_bytes(save({name: value.contiguous() for name, value in module.state_dict().items()}))

@@ -9,7 +9,7 @@ from midtone.networks.grid.curves import luma
 from midtone.research.metrics.fidelity import C2, WINDOW
 from midtone.research.metrics.fusion import LARGEST_EXPONENT, SCALE_WEIGHTS
 from midtone.research.training.batches import Batch, Brackets
-from midtone.research.training.objectives import Objective, Outcome
+from midtone.research.training.objectives import Objective, StepOutput
 from midtone.research.training.recipe import Recipe
 
 _SIDE = len(WINDOW)
@@ -22,7 +22,7 @@ def _patches(grey: Tensor, stride: int) -> Tensor:
 
 @torch.no_grad()
 def _desired(frames: Tensor) -> Tensor:
-    """Each patch as MEF-SSIM wants it: the frames' common structure, at the contrast of the strongest."""
+    """MEF-SSIM's desired patches: the frames' common structure, at the highest contrast that any frame has."""
     frames = frames - frames.mean(-1, keepdim=True)
     strengths = frames.norm(dim=-1, keepdim=True) + 1e-3
     consistency = (frames.sum(1, keepdim=True).norm(dim=-1, keepdim=True) / strengths.sum(1, keepdim=True)).clamp(
@@ -34,7 +34,10 @@ def _desired(frames: Tensor) -> Tensor:
 
 
 def structure_losses(fused: Tensor, frames: Tensor, window: Tensor, scales: int) -> list[Tensor]:
-    """1 - MEF-SSIM's map at each scale, finest first, on a sample of the patches. Hard brackets count for more."""
+    """1 - MEF-SSIM at each scale, finest first, for `fused` (B, 3, H, W) and `frames` (B, N, 3, H, W) in 0..1.
+
+    The patches are subsampled. The batch is reduced by its root mean square, so that hard brackets weigh more.
+    """
     fused, frames, losses = luma(fused), luma(frames.flatten(0, 1)).unflatten(0, frames.shape[:2])[:, :, 0], []
     for scale in range(scales):
         stride = max(10 - 3 * scale, 2)
@@ -47,7 +50,10 @@ def structure_losses(fused: Tensor, frames: Tensor, window: Tensor, scales: int)
 
 
 def halos(fused: Tensor, frames: Tensor) -> Tensor:
-    """Slopes of brightness that no frame has, such as a glow in the sky along a roof. The faintest are free."""
+    """Penalise luma gradients of `fused` that no frame has, such as a glow in the sky along a roof.
+
+    Shapes are as for `structure_losses`. An excess under 0.002 a pixel costs nothing.
+    """
     greys = luma(torch.cat([fused[:, None], frames], 1).flatten(0, 1)).unflatten(0, (len(fused), -1))[:, :, 0]
     total = fused.new_zeros(())
     for _ in range(4):
@@ -64,6 +70,8 @@ def _chroma(image: Tensor) -> Tensor:
 
 
 class FusionObjective(Objective):
+    """MEF-SSIM, with penalties on halos, on clipping, and on departing from the target's tone and colour."""
+
     terms = ("structure", "halo", "tone", "colour", "burn")
     window: Tensor
 
@@ -84,8 +92,8 @@ class FusionObjective(Objective):
         intact = brackets.frames.amin(1) < 0.97
         return total + weights.burn * (F.relu(output - 0.985) * intact + 0.5 * F.relu(-output)).mean()
 
-    def forward(self, batch: Batch) -> Outcome:
+    def forward(self, batch: Batch) -> StepOutput:
         outputs = [self.network(brackets.frames) for brackets in batch.brackets]
         total = torch.stack([self._loss(*pair) for pair in zip(outputs, batch.brackets, strict=True)]).mean()
         inputs, targets = [each.frames[:, 0] for each in batch.brackets], [each.target for each in batch.brackets]
-        return Outcome(total, torch.cat(inputs), torch.cat(outputs), torch.cat(targets))
+        return StepOutput(total, torch.cat(inputs), torch.cat(outputs), torch.cat(targets))

@@ -15,42 +15,47 @@ from torch import Tensor
 
 from midtone.errors import SourceError, TooLargeError
 from midtone.image.threads import cores
-from midtone.research.training import scenes
-from midtone.research.training.corpus import Scene
+from midtone.research.training import scene_matching
+from midtone.research.training.dataset import Scene
+from midtone.research.training.pseudo_targets import brightness
 from midtone.research.training.recipe import Data
-from midtone.research.training.teacher import brightness
 
-_DARK = 60 / 255
+_DARK_LUMA = 60 / 255
 
 
-class Kind(IntEnum):
+class ExampleKind(IntEnum):
+    """Where an example's input comes from."""
+
     REAL = 0
     REAL_DARK = 1
-    GOOD = 2
-    """Its exposure is spoilt as it is drawn."""
+    SYNTHETIC = 2
+    """A good photo, which is given an exposure error when it is drawn."""
 
 
 @dataclass(frozen=True)
-class Pool:
-    """Examples to draw from."""
+class Split:
+    """The training or the validation examples, with the probability of drawing each."""
 
     examples: Tensor
-    """(N, 5): the offsets of the input and of the target, their height and width, and the `Kind`."""
-    thresholds: Tensor
-    """The cumulative probabilities."""
+    """(N, 5): the offsets of the input and of the target, their height and width, and the `ExampleKind`."""
+    cumulative: Tensor
+    """(N,): the cumulative probabilities."""
 
     def draw(self, count: int) -> Tensor:
-        luck = torch.rand(count, device=self.thresholds.device)
-        return self.examples[torch.searchsorted(self.thresholds, luck).clamp(max=len(self.examples) - 1)]
+        """`count` random rows of `examples`, with replacement."""
+        random = torch.rand(count, device=self.cumulative.device)
+        return self.examples[torch.searchsorted(self.cumulative, random).clamp(max=len(self.examples) - 1)]
 
 
 @dataclass(frozen=True)
-class Bank:
+class ImageCache:
+    """The decoded images, and the two splits that index them."""
+
     pixels: Tensor
-    """One int32 for each RGB pixel. A picture is its square copy, if views are drawn, then itself, if crops are."""
+    """One int32 for each RGB pixel. Each image has a square copy (for views), then a full copy (for crops)."""
     square: int
-    training: Pool
-    validation: Pool
+    training: Split
+    validation: Split
 
     def read(self, start: Tensor, width: Tensor | int, rows: Tensor, columns: Tensor) -> Tensor:
         """(B, 3, H, W) in 0..1 at rows (B, H) and columns (B, W) of the pictures that begin at `start` (B, 1)."""
@@ -65,34 +70,38 @@ def _store(file: BinaryIO, pixels: np.ndarray, square: int, native: bool) -> int
     return start
 
 
-def _held_out(signatures: list[np.ndarray], parts: np.ndarray, share: float) -> np.ndarray:
-    """Which scenes are for validation: that share of each set, with every look-alike on the same side."""
-    groups, held = scenes.group(signatures), set[int]()
-    for part in np.unique(parts):
-        own = np.random.default_rng(0).permutation(np.unique(groups[parts == part]))
+def _held_out(descriptors: list[np.ndarray], subsets: np.ndarray, share: float) -> np.ndarray:
+    """Mark `share` of each subset's scenes for validation. Similar scenes stay on the same side of the split."""
+    groups, held = scene_matching.group(descriptors), set[int]()
+    for subset in np.unique(subsets):
+        own = np.random.default_rng(0).permutation(np.unique(groups[subsets == subset]))
         held |= set(own[: min(max(1, round(share * len(own))), len(own) - 1)].tolist())
     if not held:
         raise SourceError("training needs at least two different scenes, one of them for validation")
     return np.isin(groups, list(held))
 
 
-def _pool(rows: np.ndarray, parts: np.ndarray, mix: Mapping[str, float], device: torch.device) -> Pool:
-    weights = sum(share * (parts == name) / max((parts == name).sum(), 1) for name, share in mix.items())
-    thresholds = np.cumsum(weights) / np.sum(weights)
-    return Pool(torch.tensor(rows, device=device), torch.tensor(thresholds, dtype=torch.float32, device=device))
+def _split(rows: np.ndarray, subsets: np.ndarray, mix: Mapping[str, float], device: torch.device) -> Split:
+    weights = sum(share * (subsets == name) / max((subsets == name).sum(), 1) for name, share in mix.items())
+    cumulative = np.cumsum(weights) / np.sum(weights)
+    return Split(torch.tensor(rows, device=device), torch.tensor(cumulative, dtype=torch.float32, device=device))
 
 
-def load_bank(
+def load_cache(
     found: Sequence[Scene],
     mix: Mapping[str, float],
     data: Data,
     scratch: Path,
     device: torch.device,
     advance: Callable[[float], None],
-) -> Bank:
-    """The pixels go through a nameless file in `scratch`, so on a CPU the data may be larger than the memory."""
+) -> ImageCache:
+    """Decode the scenes onto `device`, and split them into training and validation.
+
+    The pixels are memory-mapped from a temporary file in `scratch`, so on a CPU the data may be larger than the
+    memory. `advance` is called with 1 after each scene.
+    """
     square = data.view * 5 // 4 if data.windows else data.view
-    rows, owners, signatures = [], [], []
+    rows, owners, descriptors = [], [], []
     with tempfile.TemporaryFile(dir=scratch) as file, ThreadPoolExecutor(cores()) as readers:
         step = 4 * cores()
         chunks = (
@@ -100,11 +109,13 @@ def load_bank(
         )
         for number, (inputs, target) in enumerate(pictures for chunk in chunks for pictures in chunk):
             start = _store(file, target, square, bool(data.crop))
-            kinds = [Kind.REAL_DARK if brightness(pixels) < _DARK else Kind.REAL for pixels in inputs] or [Kind.GOOD]
+            kinds = [
+                ExampleKind.REAL_DARK if brightness(pixels) < _DARK_LUMA else ExampleKind.REAL for pixels in inputs
+            ] or [ExampleKind.SYNTHETIC]
             starts = [_store(file, pixels, square, bool(data.crop)) for pixels in inputs] or [start]
             rows += [[at, start, *target.shape[:2], kind] for at, kind in zip(starts, kinds, strict=True)]
             owners += [number] * len(kinds)
-            signatures.append(scenes.signature(target))
+            descriptors.append(scene_matching.edge_descriptor(target))
             advance(1)
         file.flush()
         pixels = torch.from_numpy(np.memmap(file, np.int32, "r+"))
@@ -114,7 +125,7 @@ def load_bank(
         raise TooLargeError(
             f"the data takes {pixels.nbytes / 1e9:.0f} GB, too much for the GPU: set data.side"
         ) from error
-    parts, table = np.array([scene.part for scene in found]), np.array(rows)
-    held = _held_out(signatures, parts, data.validation)[owners]
-    training, validation = (_pool(table[side], parts[owners][side], mix, device) for side in (~held, held))
-    return Bank(pixels, square, training, validation)
+    subsets, table = np.array([scene.subset for scene in found]), np.array(rows)
+    held = _held_out(descriptors, subsets, data.validation)[owners]
+    training, validation = (_split(table[side], subsets[owners][side], mix, device) for side in (~held, held))
+    return ImageCache(pixels, square, training, validation)

@@ -17,13 +17,13 @@ from midtone.networks.fourllie import FourLLIE
 from midtone.networks.fusion import FusingHDFformer, SwiftFusion
 from midtone.networks.grid.network import Swift
 from midtone.networks.hdfformer import HDFformer
-from midtone.research.training import monitor
+from midtone.research.training import validation
 from midtone.research.training.batches import Sampler
-from midtone.research.training.checkpoint import Check, Progress, write_checkpoint
+from midtone.research.training.checkpoint import Progress, Validation, write_checkpoint
 from midtone.research.training.fusion_objective import FusionObjective
 from midtone.research.training.objectives import Objective, PaperObjective
 from midtone.research.training.recipe import Recipe
-from midtone.research.training.step import Learner
+from midtone.research.training.step import TrainingStep
 from midtone.research.training.swift_objective import SwiftObjective
 
 SAVE_SECONDS = 60.0
@@ -31,7 +31,9 @@ _VALIDATION_PIXELS = 2_000_000
 
 
 @dataclass(frozen=True)
-class Observer:
+class Reporter:
+    """Callbacks for a run's log lines and progress bars. By default it reports nothing."""
+
     say: Callable[[str], None] = lambda line: None
     bar: Callable[[str, float], AbstractContextManager[Callable[[float], None]]] = lambda label, total: nullcontext(
         lambda amount: None
@@ -39,6 +41,7 @@ class Observer:
 
 
 def objective_for(network: nn.Module, recipe: Recipe, half_precision: bool) -> Objective:
+    """The training objective that fits `network`."""
     if not list(network.parameters()):
         raise UsageError("this network has nothing to learn")
     if isinstance(network, SwiftFusion | FusingHDFformer) != bool(recipe.data.frames):
@@ -52,71 +55,77 @@ def objective_for(network: nn.Module, recipe: Recipe, half_precision: bool) -> O
 
 
 class Loop:
+    """Trains one network, validates the moving average of its weights, and keeps the best of them."""
+
     def __init__(
-        self, recipe: Recipe, network: nn.Module, sampler: Sampler, machines: Accelerator, folder: Path
+        self, recipe: Recipe, network: nn.Module, sampler: Sampler, accelerator: Accelerator, folder: Path
     ) -> None:
-        self.recipe, self.machines, self.folder = recipe, machines, folder
-        cuda = machines.device.type == "cuda"
+        self.recipe, self.accelerator, self.folder = recipe, accelerator, folder
+        cuda = accelerator.device.type == "cuda"
         half = recipe.precision == "bfloat16" or (
             recipe.precision == "auto" and cuda and torch.cuda.is_bf16_supported(False)
         )
-        for layer in network.to(machines.device).modules():
+        for layer in network.to(accelerator.device).modules():
             if isinstance(layer, nn.Conv2d):
                 layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
-        objective = objective_for(network, recipe, half).to(machines.device).train()
-        self.judge = copy.deepcopy(objective)
-        graphed = cuda and machines.num_processes == 1
-        parallel = machines.prepare_model(objective)
-        self.learner = Learner(
-            network, parallel, lambda: sampler.draw(sampler.bank.training), recipe.optimiser, graphed
+        objective = objective_for(network, recipe, half).to(accelerator.device).train()
+        self.ema_objective = copy.deepcopy(objective)
+        graphed = cuda and accelerator.num_processes == 1
+        parallel = accelerator.prepare_model(objective)
+        self.training_step = TrainingStep(
+            network, parallel, lambda: sampler.draw(sampler.cache.training), recipe.optimiser, graphed
         )
-        self.judge.network = self.learner.average
+        self.ema_objective.network = self.training_step.average
         torch.manual_seed(0)
         data = recipe.data
         size = data.batch * data.view**2 + (data.crops or data.batch) * data.crop**2
         count = min(
-            _VALIDATION_PIXELS // size * (8 if cuda else 1), -(-8 * len(sampler.bank.validation.examples) // data.batch)
+            _VALIDATION_PIXELS // size * (8 if cuda else 1),
+            -(-8 * len(sampler.cache.validation.examples) // data.batch),
         )
-        self.held_out = [sampler.draw(sampler.bank.validation) for _ in range(max(count, 1))]
+        self.held_out = [sampler.draw(sampler.cache.validation) for _ in range(max(count, 1))]
         self.best: dict[str, torch.Tensor] = {}
 
     def save(self, progress: Progress) -> None:
-        if self.machines.is_main_process:
+        """Write the checkpoint, from the main process alone."""
+        if self.accelerator.is_main_process:
             best = {f"best/{name}": value for name, value in self.best.items()}
-            write_checkpoint(self.folder, progress, self.learner.state() | best)
+            write_checkpoint(self.folder, progress, self.training_step.state() | best)
 
-    def check(self, progress: Progress, say: Callable[[str], None]) -> None:
+    def validate(self, progress: Progress, say: Callable[[str], None]) -> None:
+        """Score the held-out batches, add that to the history, and write the checkpoint and the figures."""
         steps = progress.step - progress.history[-1].step if progress.history else 0
-        training_loss = self.learner.total.item() / steps if steps else None
-        self.learner.total.zero_()
-        if not self.machines.is_main_process:
+        training_loss = self.training_step.total.item() / steps if steps else None
+        self.training_step.total.zero_()
+        if not self.accelerator.is_main_process:
             return
-        loss, psnr, outcome = monitor.validate(self.judge, self.held_out)
-        progress.history.append(Check(progress.step, training_loss, loss, psnr))
+        loss, psnr, step_output = validation.validate(self.ema_objective, self.held_out)
+        progress.history.append(Validation(progress.step, training_loss, loss, psnr))
         if progress.best is progress.history[-1]:
-            self.best = copy.deepcopy(self.learner.average.state_dict())
+            self.best = copy.deepcopy(self.training_step.average.state_dict())
         self.save(progress)
-        monitor.draw_samples(outcome, self.folder)
+        validation.draw_samples(step_output, self.folder)
         if progress.step:
-            monitor.draw_losses(progress.history, self.folder)
+            validation.draw_losses(progress.history, self.folder)
         say(f"step {progress.step:,}: validation loss {loss:.4g}, PSNR {psnr:.2f} dB")
 
-    def train(self, progress: Progress, observer: Observer) -> None:
-        plan, saved = self.recipe.optimiser, time.monotonic()
-        rate = plan.rate * (plan.continuing if self.recipe.start else 1)
+    def train(self, progress: Progress, reporter: Reporter) -> None:
+        """Run from `progress.step` to the recipe's last step."""
+        settings, saved = self.recipe.optimiser, time.monotonic()
+        rate = settings.rate * (settings.continuing if self.recipe.start else 1)
         if not progress.history:
-            self.check(progress, observer.say)
-        with observer.bar("Training", plan.steps) as advance:
+            self.validate(progress, reporter.say)
+        with reporter.bar("Training", settings.steps) as advance:
             advance(progress.step)
-            while progress.step < plan.steps:
-                # Each step's luck follows from its number, so a resumed run draws what the first one would have.
-                entropy = np.random.SeedSequence([self.recipe.seed, progress.step, self.machines.process_index])
+            while progress.step < settings.steps:
+                # Seeding each step by its number lets a resumed run draw the same batches as an unbroken one.
+                entropy = np.random.SeedSequence([self.recipe.seed, progress.step, self.accelerator.process_index])
                 torch.manual_seed(int(entropy.generate_state(1)[0]))
-                self.learner.step(progress.step, rate)
+                self.training_step.step(progress.step, rate)
                 progress.step += 1
                 advance(1)
-                if progress.step % -(-plan.steps // self.recipe.checks) == 0 or progress.step == plan.steps:
-                    self.check(progress, observer.say)
+                if progress.step % -(-settings.steps // self.recipe.checks) == 0 or progress.step == settings.steps:
+                    self.validate(progress, reporter.say)
                 elif time.monotonic() - saved > SAVE_SECONDS:
                     self.save(progress)
                     saved = time.monotonic()

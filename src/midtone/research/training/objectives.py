@@ -1,4 +1,4 @@
-"""What a network is trained to minimise, and what that is for the papers' networks."""
+"""The base class of the training objectives, and the objective of the papers' networks."""
 
 import sys
 from typing import NamedTuple
@@ -17,7 +17,9 @@ from midtone.research.training.batches import Batch
 from midtone.research.training.recipe import Recipe
 
 
-class Outcome(NamedTuple):
+class StepOutput(NamedTuple):
+    """A batch's scalar loss, and its images (B, 3, H, W) in 0..1."""
+
     loss: Tensor
     input: Tensor
     output: Tensor
@@ -25,9 +27,10 @@ class Outcome(NamedTuple):
 
 
 class Objective(nn.Module):
-    """A module, so that data-parallel training can wrap all of a step's passes as one."""
+    """Maps a `Batch` to a `StepOutput`. It is a module so that data-parallel training wraps all its passes as one."""
 
     terms: tuple[str, ...]
+    """The keys of a recipe's `loss` section that this objective accepts."""
 
     def __init__(self, recipe: Recipe, half_precision: bool) -> None:
         super().__init__()
@@ -66,7 +69,7 @@ class PaperObjective(Objective):
     def _pyramid(self, network: HDFformer, image: Tensor, target: Tensor) -> tuple[Tensor, Tensor | float]:
         with self.autocast(image):
             *coarse, output = network.levels(image)
-        # As means, the levels keep the proportions of equation 14's sums by being divided by the full size.
+        # Equation 14 sums over pixels. With means, a level is divided by 4 for each halving to keep those proportions.
         pairs = zip(coarse[::-1], pyramid.gaussian(target, len(coarse) + 1)[-2::-1], strict=True)
         shrink = 1 if self.loss.summed else 4
         terms = (2**k / shrink ** (k + 1) * losses.distance(*pair, self.loss) for k, pair in enumerate(pairs))
@@ -81,7 +84,7 @@ class PaperObjective(Objective):
         term = losses.distance(scale * stages.amplitude, scale * torch.fft.fft2(target).abs(), self.loss)
         return stages.output, self.loss.amplitude * term
 
-    def forward(self, batch: Batch) -> Outcome:
+    def forward(self, batch: Batch) -> StepOutput:
         drawn = [pictures[:2] for pictures in (batch.views, batch.crops) if pictures]
         if isinstance(self.network, FusingHDFformer):
             drawn = [(self.network.initial(frames), target) for frames, target in batch.brackets]
@@ -95,9 +98,9 @@ class PaperObjective(Objective):
         if weights.fidelity:
             total = total + weights.fidelity * losses.fidelity(output, target)
         if weights.burn:
-            total = total + weights.burn * losses.burn(output - target, image)
+            total = total + weights.burn * losses.overexposure(output - target, image)
         if weights.perceptual:
             with self.autocast(image):
                 features = zip(self.vgg(output), self.vgg(target), strict=True)
                 total = total + weights.perceptual * losses.perceptual(features, weights)
-        return Outcome(total, image, output, target)
+        return StepOutput(total, image, output, target)

@@ -15,10 +15,10 @@ from midtone.models.card import DataSet
 from midtone.research.datasets.layouts import find
 from midtone.research.datasets.listing import pictures, pictures_below
 from midtone.research.datasets.reading import read_rgb
-from midtone.research.training import scenes
-from midtone.research.training.corpus import shrink
+from midtone.research.training import scene_matching
+from midtone.research.training.dataset import shrink
+from midtone.research.training.pseudo_targets import brightness, fused_target, shadow_target
 from midtone.research.training.run import SOURCES
-from midtone.research.training.teacher import brightness, fused_target, shadow_target
 
 _LOL = DataSet("LOL-v1 (Wei et al. 2018)", "none stated")
 _BRACKETS = {
@@ -36,7 +36,7 @@ _PHOTOS = {
 """Each folder, with the short side to which its photos are reduced, which also removes their own noise."""
 
 _LOL_V2_TEST = range(690, 790)
-_LEAK = 0.4  # the likeness to a test picture above which a scene is left out
+_LEAK_SIMILARITY = 0.4  # a scene whose edges are this similar to a test image's is left out
 
 Entry = tuple[str, str, list[np.ndarray], np.ndarray]
 """The set, the name, the inputs and the target."""
@@ -50,7 +50,7 @@ def _lol(folder: Path) -> Iterator[Entry]:
 
 def _shuffled_sequences(folder: Path) -> list[list[Path]]:
     paths = list(pictures_below(folder))
-    groups = scenes.group([scenes.signature(read_rgb(path)) for path in paths], 0.7)
+    groups = scene_matching.group([scene_matching.edge_descriptor(read_rgb(path)) for path in paths], 0.7)
     return [[path for path, own in zip(paths, groups, strict=True) if own == number] for number in np.unique(groups)]
 
 
@@ -102,18 +102,21 @@ def _save(pixels: np.ndarray, path: Path, lossless: bool = False) -> None:
 
 
 def _store(entry: Entry, folder: Path) -> None:
-    part, name, inputs, target = entry
-    if part == "sequences":
+    subset, name, inputs, target = entry
+    if subset == "sequences":
         for number, pixels in enumerate(inputs):
-            _save(pixels, folder / part / name / str(number))
+            _save(pixels, folder / subset / name / str(number))
         return
-    _save(target, folder / part / ("target" if inputs else "") / name)
+    _save(target, folder / subset / ("target" if inputs else "") / name)
     for number, pixels in enumerate(inputs):
-        _save(pixels, folder / part / "input" / f"{name}~{number}", lossless=part == "lol")
+        _save(pixels, folder / subset / "input" / f"{name}~{number}", lossless=subset == "lol")
 
 
 def prepare(source: Path, tests: Sequence[Path], folder: Path, say: Callable[[str], None]) -> None:
-    """`source` holds the public sets by the names above, and any of them may be missing."""
+    """Build the training mix in `folder`, leaving out every scene that looks like an image in `tests`.
+
+    `source` holds the public sets, each in the sub-folder that docs/training.md names. Any of them may be missing.
+    """
     readers = (
         {"lol": lambda name, path: _lol(path)} | dict.fromkeys(_BRACKETS, _brackets) | dict.fromkeys(_PHOTOS, _photos)
     )
@@ -124,22 +127,33 @@ def prepare(source: Path, tests: Sequence[Path], folder: Path, say: Callable[[st
     if folder.exists():
         raise SourceError(f"{folder} exists already: name a new folder")
     seen = [shrink(read_rgb(path), 400) for test in tests for path in pictures_below(test)]
-    banned, gallery = np.stack(list(map(scenes.signature, seen))), scenes.Gallery(seen)
+    test_descriptors, matcher = (
+        np.stack(list(map(scene_matching.edge_descriptor, seen))),
+        scene_matching.SceneMatcher(seen),
+    )
     terms = {"lol": _LOL, **_BRACKETS, **{name: each for name, (_, each) in _PHOTOS.items()}}
     sources: dict[str, dict[DataSet, None]] = {}
     with commit_folder(folder) as draft:
         for name in present:
             counts = Counter[str]()
             for entry in readers[name](name, source / name):
-                part, _, inputs, target = entry
-                leaks = max((banned @ scenes.signature(pixels)).max() for pixels in (target, *inputs)) > _LEAK
-                leaks = leaks or (name in _BRACKETS and any(map(gallery.shows, (target, inputs[len(inputs) // 2]))))
+                subset, _, inputs, target = entry
+                leaks = (
+                    max(
+                        (test_descriptors @ scene_matching.edge_descriptor(pixels)).max()
+                        for pixels in (target, *inputs)
+                    )
+                    > _LEAK_SIMILARITY
+                )
+                leaks = leaks or (name in _BRACKETS and any(map(matcher.matches, (target, inputs[len(inputs) // 2]))))
                 # LOL's published split repeats scenes, and its scores are comparable only if that split is kept.
-                fate = "kept, as published, though like a test scene" if part == "lol" else "left out as test scenes"
-                counts[fate] += leaks and part != "brackets"
-                if part == "lol" or not leaks:
+                outcome = (
+                    "kept, as published, though like a test scene" if subset == "lol" else "left out as test scenes"
+                )
+                counts[outcome] += leaks and subset != "brackets"
+                if subset == "lol" or not leaks:
                     _store(entry, draft)
-                    counts[f"in {part}"] += 1
-                    sources.setdefault(part, {})[terms[name]] = None
+                    counts[f"in {subset}"] += 1
+                    sources.setdefault(subset, {})[terms[name]] = None
             say(f"{name}: {', '.join(f'{count:,} {what}' for what, count in sorted(counts.items()))}")
-        (draft / SOURCES).write_bytes(msgspec.json.encode({part: list(sets) for part, sets in sources.items()}))
+        (draft / SOURCES).write_bytes(msgspec.json.encode({subset: list(sets) for subset, sets in sources.items()}))

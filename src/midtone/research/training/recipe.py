@@ -24,6 +24,8 @@ class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Data(_Section, frozen=True):
+    """What a batch holds, and how it is augmented."""
+
     mix: dict[str, Weight] = {}
     """The share of the samples that each sub-folder gives. Data with none of these folders is one set."""
     batch: Positive = 8
@@ -39,6 +41,7 @@ class Data(_Section, frozen=True):
     windows: bool = False
     """A view shows a random part of the picture, and not all of it."""
     turns: bool = True
+    """Random flips and transpositions."""
     jitter: Weight = 0
     """A dark input is made brighter or darker by up to this power of 2."""
     right: Share = 0.35
@@ -99,6 +102,8 @@ class Optimiser(_Section, frozen=True):
 
 
 class Recipe(_Section, frozen=True, kw_only=True):
+    """A network with its data, loss and optimiser. The field names are the keys of the TOML file."""
+
     summary: str = ""
     network: str
     settings: dict[str, Any] = {}
@@ -107,20 +112,24 @@ class Recipe(_Section, frozen=True, kw_only=True):
     guarded: bool = True
     """For the card."""
     start: str = ""
-    """A model whose network and weights to go on from."""
+    """A trained model to fine-tune."""
     seed: Count = 0
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     checks: Positive = 20
     """How often the run is validated."""
     keep: Literal["best", "last"] = "best"
-    """Which check's weights become the model."""
+    """Which validation's weights become the model."""
     data: Data
     loss: Loss
     optimiser: Optimiser
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Sections are merged key by key; anything deeper is replaced whole."""
+    """Apply `changes` to `base`. Sections are merged key by key; anything deeper is replaced whole.
+
+    >>> merged({"data": {"batch": 8, "crop": 64}}, {"data": {"batch": 2}})
+    {'data': {'batch': 2, 'crop': 64}}
+    """
     sections = {
         key: base[key] | value
         for key, value in changes.items()
@@ -142,7 +151,11 @@ def read_toml(name: str, folder: Path, kind: str) -> dict[str, Any]:
 
 
 def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
-    """`optimiser.rate=1e-3` and the like. A value that is not TOML is a string, since shells eat quotes."""
+    """Parse the values of `--set`. A value that is not TOML is taken as a string, since shells remove quotes.
+
+    >>> parse_changes(["optimiser.rate=1e-3", "keep=last"])
+    {'optimiser': {'rate': 0.001}, 'keep': 'last'}
+    """
     changes: dict[str, Any] = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
@@ -158,7 +171,11 @@ def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
 
 
 def read_recipe(name: str, *changes: Mapping[str, Any]) -> Recipe:
-    """A recipe may name another as its `base`, and state only what differs."""
+    """Read a bundled recipe or a TOML file, and apply `changes`. A recipe inherits from the one that `base` names.
+
+    >>> read_recipe("hdfformer-paper", {"data": {"batch": 2}}).data.batch
+    2
+    """
     table, seen = read_toml(name, RECIPES, "recipe"), set()
     while (base := str(table.pop("base", ""))) and base not in seen:
         seen.add(base)

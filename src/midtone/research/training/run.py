@@ -1,4 +1,4 @@
-"""A training run, from a recipe and a folder of data to a model folder. It goes on from its checkpoint exactly."""
+"""A training run, from a recipe and a folder of data to a model folder. It resumes exactly from its checkpoint."""
 
 import hashlib
 from pathlib import Path
@@ -16,13 +16,13 @@ from midtone.networks import registry
 from midtone.research.training.batches import Sampler
 from midtone.research.training.brackets import BracketSampler
 from midtone.research.training.checkpoint import CHECKPOINT, Progress, read_checkpoint
-from midtone.research.training.corpus import Scene, find_scenes
+from midtone.research.training.dataset import Scene, find_scenes
 from midtone.research.training.export import export
-from midtone.research.training.image_cache import load_bank
-from midtone.research.training.loop import Loop, Observer
-from midtone.research.training.monitor import LOSS_PLOT, SAMPLES
+from midtone.research.training.image_cache import load_cache
+from midtone.research.training.loop import Loop, Reporter
 from midtone.research.training.recipe import Recipe
 from midtone.research.training.step import section
+from midtone.research.training.validation import LOSS_PLOT, SAMPLES
 
 SOURCES = "sources.json"
 """In a folder of data: the names and terms of its sets, for the card."""
@@ -32,14 +32,14 @@ def _starting_point(recipe: Recipe) -> tuple[Recipe, nn.Module, Training]:
     """The recipe with every setting of its network filled in, the network, and what that was trained on so far."""
     torch.manual_seed(recipe.seed)
     card, trained = read_module(locate(recipe.start)) if recipe.start else (Card(name="", network=recipe.network), None)
-    gains_a_block = (card.network, recipe.network) == ("hdfformer", "hdfformer-fusion")
-    if card.network != recipe.network and not gains_a_block:
+    adds_fusion_block = (card.network, recipe.network) == ("hdfformer", "hdfformer-fusion")
+    if card.network != recipe.network and not adds_fusion_block:
         raise UsageError(f"{recipe.start} is a {card.network} model, and the recipe is for {recipe.network}")
     settings = registry.resolve(recipe.network, card.settings | recipe.settings)
     network = registry.build(recipe.network, settings)
     if trained:
         try:
-            network.load_state_dict(trained.state_dict(), strict=not gains_a_block)
+            network.load_state_dict(trained.state_dict(), strict=not adds_fusion_block)
         except RuntimeError as error:
             raise UsageError(f"the weights of {recipe.start} do not fit the recipe's settings") from error
     return msgspec.structs.replace(recipe, settings=settings), network, card.training
@@ -63,11 +63,11 @@ def _earlier_state(folder: Path, fresh: Progress, overwrite: bool) -> tuple[Prog
     return saved
 
 
-def _card(recipe: Recipe, progress: Progress, past: Training, data: Path, parts: list[str], name: str) -> Card:
+def _card(recipe: Recipe, progress: Progress, past: Training, data: Path, subsets: list[str], name: str) -> Card:
     sets = [DataSet(data.resolve().name)]
     if (data / SOURCES).is_file():
         sources = msgspec.json.decode((data / SOURCES).read_bytes(), type=dict[str, list[DataSet]])
-        sets = [each for part in parts for each in sources.get(part, [DataSet(part or data.resolve().name)])]
+        sets = [each for subset in subsets for each in sources.get(subset, [DataSet(subset or data.resolve().name)])]
     chosen = ", the best on held-out scenes" if recipe.keep == "best" else ""
     kept = f"The weights are those of step {progress.best.step:,} of {progress.step:,}{chosen}."
     notes = f"{kept} Before that: {past.notes}" if past.notes else kept
@@ -86,42 +86,42 @@ def _card(recipe: Recipe, progress: Progress, past: Training, data: Path, parts:
 
 
 def train(
-    recipe: Recipe, data: Path, folder: Path, overwrite: bool = False, observer: Observer | None = None
+    recipe: Recipe, data: Path, folder: Path, overwrite: bool = False, reporter: Reporter | None = None
 ) -> Progress:
-    """Train, or go on training, into `folder`. Under torchrun every process calls this."""
-    machines = Accelerator(
+    """Train into `folder`, or resume the run that is there. Under torchrun every process calls this."""
+    accelerator = Accelerator(
         cpu=not torch.cuda.is_available(), kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)]
     )
-    observer = observer if observer and machines.is_main_process else Observer()
+    reporter = reporter if reporter and accelerator.is_main_process else Reporter()
     torch.backends.cudnn.benchmark = True
-    torch.set_flush_denormal(True)  # dying channels would slow a CPU down many times
+    torch.set_flush_denormal(True)  # denormal numbers in unused channels slow a CPU down many times
     recipe, network, past = _starting_point(recipe)
     scenes, mix = find_scenes(data, recipe.data.mix)
-    fresh = Progress(msgspec.json.decode(msgspec.json.encode(recipe)), _digest(scenes, data, machines.num_processes))
+    fresh = Progress(msgspec.json.decode(msgspec.json.encode(recipe)), _digest(scenes, data, accelerator.num_processes))
     progress, tensors = _earlier_state(folder, fresh, overwrite)
-    machines.wait_for_everyone()
+    accelerator.wait_for_everyone()
     if progress.finished:
         return progress
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with observer.bar("Loading", len(scenes)) as advance:
-            bank = load_bank(scenes, mix, recipe.data, folder, machines.device, advance)
+        with reporter.bar("Loading", len(scenes)) as advance:
+            cache = load_cache(scenes, mix, recipe.data, folder, accelerator.device, advance)
     except OSError as error:
         raise DestinationError(f"cannot write in {folder}: {error.strerror}") from error
-    sizes = len(bank.training.examples), len(bank.validation.examples)
-    observer.say("{:,} examples for training and {:,} for validation, on {}".format(*sizes, machines.device))
-    sampler = (BracketSampler if recipe.data.frames else Sampler)(bank, recipe.data)
-    run = Loop(recipe, network, sampler, machines, folder)
+    sizes = len(cache.training.examples), len(cache.validation.examples)
+    reporter.say("{:,} examples for training and {:,} for validation, on {}".format(*sizes, accelerator.device))
+    sampler = (BracketSampler if recipe.data.frames else Sampler)(cache, recipe.data)
+    run = Loop(recipe, network, sampler, accelerator, folder)
     if tensors:
-        run.learner.restore(tensors)
+        run.training_step.restore(tensors)
         run.best = section(tensors, "best")
-        observer.say(f"going on from step {progress.step:,}")
-    run.train(progress, observer)
-    if machines.is_main_process:
+        reporter.say(f"going on from step {progress.step:,}")
+    run.train(progress, reporter)
+    if accelerator.is_main_process:
         result = registry.build(recipe.network, recipe.settings)
         result.load_state_dict(run.best)
         export(result, _card(recipe, progress, past, data, list(mix), folder.resolve().name), folder, overwrite=True)
         progress.finished = True
         run.save(progress)
-    machines.wait_for_everyone()
+    accelerator.wait_for_everyone()
     return progress

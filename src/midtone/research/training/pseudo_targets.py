@@ -1,4 +1,4 @@
-"""Targets that nobody published: a fused bracket, and a photo with its shadows lifted. Pictures are uint8 RGB."""
+"""Targets for data without references: a fused bracket, or a photo with lifted shadows. Images are uint8 (H, W, 3)."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,7 @@ from midtone.networks.grid.curves import lift
 
 
 def brightness(pixels: np.ndarray) -> float:
+    """The mean luma, in 0..1."""
     return float(luma(to_planes(pixels[::4, ::4])).mean())
 
 
@@ -19,7 +20,7 @@ def _lift(planes: Planes, gain: Planes | float) -> Planes:
 
 
 def fused_target(frames: Sequence[np.ndarray]) -> np.ndarray:
-    """Mertens's fusion, drawn a quarter of the way to the best frame, then levelled."""
+    """Mertens fusion, mixed 3:1 with the best-exposed frame, with its contrast and brightness then normalised."""
     best = min(frames, key=lambda frame: abs(brightness(frame) - 0.45))
     fused = 0.75 * to_planes(cv2.createMergeMertens(1, 1, 1).process(frames)).clip(0, 1) + 0.25 * to_planes(best)
     low, high = np.percentile(fused[:, ::2, ::2], [0.3, 99.7]).tolist()

@@ -11,33 +11,34 @@ from PIL import Image
 from midtone.image.ranges import from_planes
 from midtone.media.storage import commit
 from midtone.research.training.batches import Batch
-from midtone.research.training.checkpoint import Check
-from midtone.research.training.objectives import Objective, Outcome
+from midtone.research.training.checkpoint import Validation
+from midtone.research.training.objectives import Objective, StepOutput
 
 LOSS_PLOT, SAMPLES = "loss.png", "samples.png"
 
-_WORST = 1e30  # for a loss that is not finite, which JSON cannot hold
+_NOT_FINITE = 1e30  # for a loss that is not finite, which JSON cannot hold
 
 
 @torch.no_grad()
-def validate(objective: Objective, batches: Sequence[Batch]) -> tuple[float, float, Outcome]:
-    """The mean loss, the mean PSNR, and the first batch's pictures. Every check sees the same random draws."""
+def validate(objective: Objective, batches: Sequence[Batch]) -> tuple[float, float, StepOutput]:
+    """The mean loss, the mean PSNR (dB), and the first batch's images. Every call makes the same random draws."""
     torch.manual_seed(0)
-    outcomes: list[Outcome] = [objective.eval()(batch) for batch in batches]
-    errors = torch.cat([(each.output.clamp(0, 1) - each.target).square().mean((1, 2, 3)) for each in outcomes])
-    loss = torch.stack([each.loss for each in outcomes]).mean().item()
+    step_outputs: list[StepOutput] = [objective.eval()(batch) for batch in batches]
+    errors = torch.cat([(each.output.clamp(0, 1) - each.target).square().mean((1, 2, 3)) for each in step_outputs])
+    loss = torch.stack([each.loss for each in step_outputs]).mean().item()
     psnr = -10 * errors.nan_to_num(1).clamp(min=1e-6).log10().mean().item()
-    return loss if math.isfinite(loss) else _WORST, psnr, outcomes[0]
+    return loss if math.isfinite(loss) else _NOT_FINITE, psnr, step_outputs[0]
 
 
-def draw_samples(outcome: Outcome, folder: Path) -> None:
-    """Inputs, results and targets, a row each."""
-    rows = [torch.cat(list(pictures[:12].float().cpu()), 2) for pictures in outcome[1:]]
+def draw_samples(step_output: StepOutput, folder: Path) -> None:
+    """Write up to 12 inputs, results and targets, a row each, to the run's folder."""
+    rows = [torch.cat(list(pictures[:12].float().cpu()), 2) for pictures in step_output[1:]]
     with commit(folder / SAMPLES, overwrite=True) as file:
         Image.fromarray(from_planes(torch.cat(rows, 1).numpy(), np.uint8)).save(file, "PNG")
 
 
-def draw_losses(history: Sequence[Check], folder: Path) -> None:
+def draw_losses(history: Sequence[Validation], folder: Path) -> None:
+    """Write the curves of the losses and the PSNR to the run's folder."""
     from matplotlib.figure import Figure
 
     figure = Figure((9, 3.5), layout="constrained")

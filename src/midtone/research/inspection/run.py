@@ -4,30 +4,31 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from midtone import extras
 from midtone.batch.fix_file import OWN_SOURCE
 from midtone.errors import DestinationError, UsageError
 from midtone.media import storage
 from midtone.models.catalogue import DEFAULT, load_model
 from midtone.photo.options import Adjustments
-from midtone.research.inspection.panels import KINDS, choose
-from midtone.research.inspection.subject import Subject, read_subject
+from midtone.research.inspection.inputs import Inputs, read_inputs
+from midtone.research.inspection.panels import PANELS, choose
 
 _FORMATS = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".pdf": "pdf", ".svg": "svg"}
 _LONGEST_NAME = 60
 
 
 def _label(name: str) -> str:
-    """A name that fits a line and that a font can be asked for, which control characters and stray bytes are not."""
+    """Escape control characters and undecodable bytes, which no font can draw, and shorten the name to fit a line."""
     name = name if name.isprintable() else ascii(name)[1:-1]
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME // 2]}...{name[-_LONGEST_NAME // 2 :]}"
 
 
-def _subtitle(subject: Subject, reference: Path | None) -> str:
-    height, width = subject.before.shape[1:]
-    size = f"{subject.original[1]}x{subject.original[0]}"
-    if (height, width) != subject.original:
+def _subtitle(inputs: Inputs, reference: Path | None) -> str:
+    height, width = inputs.before.shape[1:]
+    size = f"{inputs.original_size[1]}x{inputs.original_size[0]}"
+    if (height, width) != inputs.original_size:
         size += f", inspected on a copy reduced to {width}x{height}"
-    parts = [f"{_label(subject.model.card.name)} at strength {subject.strength:g}", size]
+    parts = [f"{_label(inputs.model.card.name)} at strength {inputs.strength:g}", size]
     return "  ·  ".join([*parts, f"reference {_label(reference.name)}"] if reference else parts)
 
 
@@ -49,13 +50,13 @@ def inspect(
         raise DestinationError(OWN_SOURCE)
     storage.check_free(destination, overwrite)
     names = choose(show, load_model(model).card.network, reference is not None)
-    subject = read_subject(photo, reference, model, adjustments.strength)
-    panels = [KINDS[name].make(subject) for name in names]
-    from midtone.research.inspection.sheet import (
-        write_sheet,  # Matplotlib is slow to load, so bad input is answered first
-    )
+    extras.require("plots", "inspect")
+    inputs = read_inputs(photo, reference, model, adjustments.strength)
+    panels = [PANELS[name].make(inputs) for name in names]
+    # Matplotlib is slow to import, so it waits until the request has been checked.
+    from midtone.research.inspection.sheet import write_sheet
 
-    height, width = subject.original
+    height, width = inputs.original_size
     with storage.commit(destination, overwrite) as file:
-        write_sheet(file, format, _label(photo.name), _subtitle(subject, reference), panels, height / width)
+        write_sheet(file, format, _label(photo.name), _subtitle(inputs, reference), panels, height / width)
     return names

@@ -1,4 +1,4 @@
-"""What a camera adds to a picture: noise, JPEG's loss, and eight bits."""
+"""The degradations that a camera adds to an image: noise, JPEG compression and 8-bit quantisation."""
 
 import math
 
@@ -11,12 +11,21 @@ from midtone.networks.grid.curves import luma
 from midtone.research.training.sampling import uniform
 
 
-def eight_bit(image: Tensor) -> Tensor:
+def quantise_8_bit(image: Tensor) -> Tensor:
+    """Clip to 0..1 and round to the nearest of 256 levels.
+
+    >>> (255 * quantise_8_bit(torch.tensor([-1.0, 0.499, 2.0]))).tolist()
+    [0.0, 127.0, 255.0]
+    """
     return (255 * image).clamp_(0, 255).round_().div_(255)
 
 
 def noise_field(like: Tensor) -> Tensor:
-    """Unit noise, anywhere from white to the blotches that demosaicing and in-camera smoothing leave."""
+    """Noise (B, 3, H, W) of about unit variance. H and W must be multiples of 16.
+
+    Each image's noise lies somewhere between white noise and the colour blotches that demosaicing and in-camera
+    smoothing leave.
+    """
     batch, _, height, width = like.shape
     grain, chroma = uniform(like, -0.3, 1.3).clamp(0, 1), uniform(like, 0.2, 1)
 
@@ -39,7 +48,10 @@ def noise_field(like: Tensor) -> Tensor:
 
 
 def jpeg(image: Tensor, coarseness: Tensor) -> Tensor:
-    """4:2:0 chroma and quantised 8x8 DCT coefficients. A coarseness of 1 is about quality 50, and 0.1 is 95."""
+    """Simulate JPEG on (B, 3, H, W) in 0..1, with 4:2:0 chroma and quantised 8x8 DCT coefficients.
+
+    `coarseness` is (B, 1, 1, 1): 1 is about quality 50, and 0.1 about quality 95. H and W must be multiples of 16.
+    """
     k = torch.arange(8, device=image.device).float()
     dct = torch.cos((2 * k + 1) * k[:, None] * math.pi / 16) / 2 * torch.where(k == 0, 0.5**0.5, 1.0)[:, None]
     basis, frequency = torch.kron(dct, dct), (k[:, None] + k).flatten()
