@@ -26,6 +26,8 @@ class Raster:
     alpha: Alpha = Alpha.NONE
     orientation: int = 1
     """The EXIF orientation that would turn these pixels upright."""
+    develop: Callable[[float, int, int], np.ndarray] | None = None
+    """Of a RAW photo: its pixels developed again from the scene's light, at this many stops, height and width."""
 
     @classmethod
     def of(cls, pixels: np.ndarray, space: Space = SRGB, premultiplied: bool = False) -> "Raster":
@@ -62,7 +64,7 @@ class Raster:
 
     def crop(self, window: Window | slice) -> "Raster":
         """A view, not a copy."""
-        return replace(self, pixels=self.pixels[window])
+        return replace(self, pixels=self.pixels[window], develop=None)
 
     def planes(self) -> tuple[Planes, Planes | None]:
         """Straight colour, with grey as three planes, and the opacity (H, W) if there is any."""
