@@ -1,4 +1,4 @@
-"""Times the papers' networks against a direct eager implementation: python benchmarks/papers.py [--help].
+"""Times the papers' networks with and without their fast layers: python benchmarks/papers.py [--help].
 
 Each is timed in a process of its own, because the state of the allocator changes the time by a fifth.
 """
@@ -9,7 +9,6 @@ import resource
 import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import nullcontext
 from multiprocessing import get_context
 
 from measure import photo, print_table
@@ -20,14 +19,16 @@ def measure(name: str, size: tuple[int, int], runs: int, baseline: str | None) -
     import torch
 
     import midtone
-    from midtone.networks import cpu
+    from midtone.networks.fast.inference import for_cpu_inference
 
     module = midtone.load_module(name)
-    if baseline not in (None, "plain"):
+    if baseline is None:
+        module = for_cpu_inference(module)
+    elif baseline != "plain":
         module = pkgutil.resolve_name(baseline)(name)
     image = torch.from_numpy(photo(None, *size)).permute(2, 0, 1)[None].contiguous() / 255
     seconds = []
-    with torch.inference_mode(), cpu.plainly() if baseline == "plain" else nullcontext():
+    with torch.inference_mode():
         for _ in range(runs + 1):
             began = time.perf_counter()
             module(image)
@@ -40,7 +41,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", default=["hdfformer", "fourllie"])
     parser.add_argument("--sizes", nargs="+", default=["600x400", "1920x1080"])
     parser.add_argument("--runs", type=int, default=5, help="after the first call")
-    explained = "'plain' (the path that training takes), or MODULE:FUNCTION from a model's name to another network"
+    explained = "'plain' (the network as written), or MODULE:FUNCTION from a model's name to another network"
     parser.add_argument("--baseline", default="plain", help=explained)
     given = parser.parse_args()
 

@@ -13,7 +13,7 @@ import torch
 from measure import print_table
 from torch.utils.flop_counter import FlopCounterMode
 
-from midtone.networks.blocks import TUNED, HDFBlock
+from midtone.networks.hdfformer_blocks import TUNED, HDFBlock
 
 
 def _fft_flops(real_shape: torch.Size, axes: list[int]) -> int:
@@ -28,7 +28,7 @@ _FFTS = {
 
 
 def measure(attention: str, window: int, side: int, width: int, runs: int) -> list[str]:
-    """Both blocks take the plain eager path, without the bands that only the frequency block has."""
+    """Both blocks are the plain modules, with no fast layer swapped in."""
     feed_forward = "plain" if attention == "swin" else "frequency"
     settings = msgspec.structs.replace(TUNED, attention=attention, window=window, feed_forward=feed_forward)
     block, x = HDFBlock(width, settings).requires_grad_(False), torch.randn(1, width, side, side)

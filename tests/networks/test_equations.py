@@ -8,8 +8,8 @@ from torch import nn
 
 import midtone
 from midtone.networks import pyramid
-from midtone.networks.blocks import BlockSettings, FrequencyAttention, FrequencyFeedForward, SwinAttention
 from midtone.networks.fourllie import snr_map
+from midtone.networks.hdfformer_blocks import BlockSettings, FrequencyAttention, FrequencyFeedForward, SwinAttention
 from midtone.networks.registry import build
 
 
@@ -37,7 +37,7 @@ def test_attention_is_equations_3_to_7(size):
     query, key, value = attention.qkv(x).chunk(3, dim=1)
     mixed = torch.fft.ifft2(torch.fft.fft2(query) * torch.fft.fft2(key)).real
     expected = attention.out(mixed.flatten(2).softmax(2).view(x.shape) * value)
-    assert torch.allclose(attention(x, nn.Identity()), expected, atol=1e-6)
+    assert torch.allclose(attention(x), expected, atol=1e-6)
 
 
 def test_the_feed_forward_is_algorithm_1():
@@ -59,7 +59,7 @@ def test_the_feed_forward_is_algorithm_1():
 def test_a_pixel_attends_to_its_window_and_no_further(attention, span):
     layer = attention()
     x = torch.randn(1, layer.out.in_channels, 24, 24, requires_grad=True)
-    layer(x, nn.Identity())[0, 0, 10, 10].backward()
+    layer(x)[0, 0, 10, 10].backward()
     expected = torch.zeros(24, 24, dtype=torch.bool)
     expected[slice(*span), slice(*span)] = True
     assert torch.equal(x.grad[0].any(0), expected)

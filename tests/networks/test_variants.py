@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from midtone.errors import MidtoneError
+from midtone.networks.fast.inference import for_cpu_inference
 from midtone.networks.registry import build, resolve
 
 TUNED = {"depthwise": True, "mean_product": True, "softmax": "channels", "softmax_gain": True, "gelu": True}
@@ -56,8 +57,10 @@ def test_a_step_reads_no_value_on_the_host(network, settings):
 @variants
 @pytest.mark.parametrize("size", [(1, 1), (2, 37), (45, 7)])
 def test_any_size_comes_back(network, settings, size):
+    module, image = stirred(network, settings).eval(), torch.rand(1, 3, *size)
     with torch.inference_mode():
-        output = stirred(network, settings).eval()(torch.rand(1, 3, *size))
+        output = module(image)
+        assert (for_cpu_inference(module)(image) - output).abs().max() < 1 / 255
     assert output.shape == (1, 3, *size)
     assert output.isfinite().all()
 

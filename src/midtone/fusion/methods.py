@@ -76,9 +76,10 @@ class WholeFuser(Fuser):
 
     def __init__(self, folder: Path, device: str) -> None:
         from midtone.models.modules import read_module
+        from midtone.networks.fast.inference import for_cpu_inference
 
         (self.card, module), self.folder, self.device = read_module(folder), folder, device
-        self.module = module.to(device)
+        self.module = for_cpu_inference(module) if device == "cpu" else module.to(device)
 
     def _fused(self, frames: Sequence[np.ndarray]) -> np.ndarray:
         import torch

@@ -11,6 +11,7 @@ from midtone.image.ranges import Planes
 from midtone.image.statistics import ImageStatistics
 from midtone.models.interface import Look, Model
 from midtone.models.modules import read_module
+from midtone.networks.fast.inference import for_cpu_inference
 
 
 class WholePictureModel(Model, Look):
@@ -20,7 +21,7 @@ class WholePictureModel(Model, Look):
         card, self.module = read_module(path)
         super().__init__(card, path)
         self.device = torch.device(device)
-        self.module.to(self.device)
+        self.module = for_cpu_inference(self.module) if device == "cpu" else self.module.to(self.device)
 
     def look(self, surveys: Sequence[ImageStatistics]) -> Look:
         """Nothing can be decided before the picture itself is seen."""

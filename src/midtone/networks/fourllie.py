@@ -7,7 +7,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from midtone.networks import cpu
 from midtone.networks.blocks import Residual, Width, conv, mirror
 from midtone.networks.fourllie_blocks import SLOPE, DualBlock, FourierBlock, PatchTransformer
 
@@ -40,6 +39,8 @@ class FourLLIESettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Stages(NamedTuple):
+    """FourLLIE's result and what led to it. All but `snr` are (B, 3, H, W)."""
+
     output: Tensor
     relit: Tensor
     """Stage 1's image, not clipped; the input if there is no such stage."""
@@ -52,6 +53,8 @@ class Stages(NamedTuple):
 
 
 class FrequencyStage(nn.Module):
+    """Stage 1 (section 3.2): brightens the image by enlarging the amplitude of its spectrum."""
+
     def __init__(self, settings: FourLLIESettings, width: int = 8) -> None:
         super().__init__()
         self.settings, released = settings, settings.released_blocks
@@ -65,45 +68,49 @@ class FrequencyStage(nn.Module):
         self.decode = nn.ModuleList(nn.Sequential(block(2 * width), conv(2 * width, out, 1)) for out in outputs)
 
     def predict(self, image: Tensor) -> Tensor:
-        """NN(input) of appendix A."""
+        """NN(input) of appendix A: the blocks of figure 2, the last three with skips from the first three."""
         x, skips = self.enter(image), []
         for block in self.encode:
             skips.append(x := block(x))
-        del skips[len(self.decode) :]
-        for block, head in (list(pair.children()) for pair in self.decode):
-            x = cpu.in_bands(lambda *parts: torch.cat(parts, 1), skips.pop(), x)
-            if cpu.inferring(x) and isinstance(block, DualBlock) and isinstance(head, nn.Conv2d):
-                x = block.infer(x, head)
-            else:
-                x = head(block(x))
+        for block, skip in zip(self.decode, reversed(skips[:3]), strict=True):
+            x = block(torch.cat([skip, x], 1))
         return x.float().contiguous()
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-        """The relit image, its amplitude, and the gain if there is one."""
+        """Output_s1, its amplitude A_out, and the gain A_out / A_in if a map was predicted. Each is (B, 3, H, W)."""
         predicted = self.predict(image)
-        if self.settings.amplitude == "image":  # equation 14
-            return image + predicted, torch.fft.fft2(image + predicted).abs(), None
+        if self.settings.amplitude == "image":
+            output = image + predicted  # eq. 14, with its residual connection
+            return output, torch.fft.fft2(output).abs(), None
         spectrum = torch.fft.fft2(image)
-        if self.settings.amplitude == "direct":  # equation 12, whose transform is orthonormal
-            amplitude = spectrum.abs() + predicted * (image.shape[-2] * image.shape[-1]) ** 0.5
+        if self.settings.amplitude == "direct":
+            # The paper's transform is orthonormal (eq. 1) and this one is unscaled, hence the root.
+            amplitude = spectrum.abs() + predicted * (image.shape[-2] * image.shape[-1]) ** 0.5  # eq. 12
             return torch.fft.ifft2(amplitude * spectrum.sgn()).real, amplitude, None
-        maps = predicted.sigmoid()  # equation 6
+        maps = predicted.sigmoid()  # eq. 16: the transform map M, and appendix B's second map
         gain = (maps[:, 3:] if self.settings.two_maps else 1) / (maps[:, :3] + 1e-8)
-        return torch.fft.ifft2(spectrum * gain).real, spectrum.abs() * gain, gain
+        amplitude = spectrum.abs() * gain  # eq. 6: A_out = A_in / (M + epsilon)
+        output = torch.fft.ifft2(spectrum * gain).real  # eq. 6: a real gain leaves the phase as P_in
+        return output, amplitude, gain
 
 
 def snr_map(image: Tensor) -> Tensor:
-    """Equation 8, scaled to 0..1 by each image's maximum."""
+    """The signal-to-noise map (B, 1, H, W) of (B, 3, H, W), scaled to 0..1 by each image's maximum, as released.
+
+    >>> round(float(snr_map(torch.full((1, 3, 8, 8), 0.5)).mean()), 2)  # no noise anywhere
+    1.0
+    """
     with torch.autocast(image.device.type, enabled=False):
-        taps = (-((torch.arange(5, device=image.device) - 2) ** 2) / (2 * 1.5**2)).softmax(0)
+        gaussian = (-((torch.arange(5, device=image.device) - 2) ** 2) / (2 * 1.5**2)).softmax(0)
         grey = (0.299 * image[:, 0] + 0.587 * image[:, 1] + 0.114 * image[:, 2])[:, None]
-        signal = F.conv2d(mirror(grey, (2, 2, 2, 2)), (taps[:, None] * taps)[None, None])
-        ratio = signal / ((grey - signal).abs() + 1e-4)
-        return (ratio / (ratio.amax((2, 3), keepdim=True).clamp(min=0) + 1e-4)).clamp(0, 1)
+        signal = F.conv2d(mirror(grey, (2, 2, 2, 2)), (gaussian[:, None] * gaussian)[None, None])  # eq. 8: blur(I_g)
+        noise = (grey - signal).abs()  # eq. 8: N
+        snr = signal / (noise + 1e-4)  # eq. 8: S
+        return (snr / (snr.amax((2, 3), keepdim=True).clamp(min=0) + 1e-4)).clamp(0, 1)
 
 
 class SpatialStage(nn.Module):
-    """Clean regions take the convolutional path and noisy ones the long-range path (equation 9)."""
+    """Stage 2 (section 3.3): restores detail, locally where the image is clean and globally where it is noisy."""
 
     def __init__(self, settings: FourLLIESettings) -> None:
         super().__init__()
@@ -122,43 +129,62 @@ class SpatialStage(nn.Module):
         self.decode = nn.ModuleList(conv(inputs, outputs) for outputs in (4 * width, 4 * width, width))
         self.leave = conv(width, 3)
 
-    def _blend(self, x: Tensor, snr: Tensor) -> Tensor:
-        near = self.spatial(x)
-        far = self.fourier(x) if self.settings.long_range == "fourier" else self.transformer(x, snr)
-        if self.settings.released_blocks and self.settings.long_range == "fourier":
-            far = x + far
-        return snr * near + (1 - snr) * far if self.settings.blend == "snr" else self.join(torch.cat([near, far], 1))
+    def encoder(self, x: Tensor) -> list[Tensor]:
+        """The features at full, half and quarter size. The last are the paper's F."""
+        features = []
+        for layer in self.encode:
+            features.append(x := F.leaky_relu_(layer(x), SLOPE))
+        return features
 
-    def _decode(self, step: int, x: Tensor, skip: Tensor) -> Tensor:
-        return F.leaky_relu_(self.decode[step](torch.cat([x, skip], 1) if self.settings.skips else x), SLOPE)
+    def combine(self, features: Tensor, snr: Tensor) -> Tensor:
+        """F', from the local SP blocks where the SNR is high and the global FP blocks where it is low."""
+        f_spatial = self.spatial(features)
+        if self.settings.long_range == "transformer":  # table 1
+            f_global = self.transformer(features, snr)
+        else:
+            f_global = features + self.fourier(features) if self.settings.released_blocks else self.fourier(features)
+        if self.settings.blend == "concatenation":  # table 5, "w/o SNR"
+            return self.join(torch.cat([f_spatial, f_global], 1))
+        return f_spatial * snr + f_global * (1 - snr)  # eq. 9
 
-    def _finish(self, full: Tensor, half: Tensor, x: Tensor) -> Tensor:
-        return self.leave(self._decode(2, F.pixel_shuffle(self._decode(1, x, half), 2), full))
+    def decoder_layer(self, index: int, x: Tensor, skip: Tensor) -> Tensor:
+        """One convolution of the decoder. The first two double the size."""
+        x = F.leaky_relu_(self.decode[index](torch.cat([x, skip], 1) if self.settings.skips else x), SLOPE)
+        return F.pixel_shuffle(x, 2) if index < 2 else x
+
+    def decoder(self, x: Tensor, full: Tensor, half: Tensor, quarter: Tensor) -> Tensor:
+        """From features at quarter size to three channels at full size."""
+        for index, skip in enumerate([quarter, half, full]):
+            x = self.decoder_layer(index, x, skip)
+        return self.leave(x)
 
     def forward(self, relit: Tensor, image: Tensor) -> tuple[Tensor, Tensor]:
-        """The result and the SNR map."""
+        """Output_s2 (B, 3, H, W) and the SNR map (B, 1, H, W), from Output_s1 and the input."""
         height, width = image.shape[-2:]
         relit, image = (mirror(each, (0, -width % 8, 0, -height % 8)) for each in (relit, image))
-        x, skips = torch.cat([relit, image], 1) if self.settings.second_input else relit, []
-        x = cpu.interleaved(x)
-        for layer in self.encode:
-            skips.append(x := F.leaky_relu_(layer(x), SLOPE))
         snr = snr_map(relit)
-        x = self.after(self._blend(self.before(x), snr[..., ::4, ::4]))
-        full, half, quarter = skips
-        x = F.pixel_shuffle(self._decode(0, x, quarter), 2)
-        output = cpu.in_bands(self._finish, full, half, x, margin=4, multiple=2)
+        full, half, quarter = self.encoder(torch.cat([relit, image], 1) if self.settings.second_input else relit)
+        features = self.after(self.combine(self.before(quarter), snr[..., ::4, ::4]))
+        output = self.decoder(features, full, half, quarter)
         output = image + output if self.settings.skips else output.float()
         return output[..., :height, :width], snr[..., :height, :width]
 
 
 class FourLLIE(nn.Module):
+    """The network of figure 2, from sRGB (B, 3, H, W) in 0..1, of any size, to the same. The output is not clipped.
+
+    >>> stages = FourLLIE(FourLLIESettings()).stages(torch.rand(1, 3, 40, 60))
+    >>> stages.output.shape, stages.snr.shape
+    (torch.Size([1, 3, 40, 60]), torch.Size([1, 1, 40, 60]))
+    """
+
     def __init__(self, settings: FourLLIESettings) -> None:
         super().__init__()
         self.frequency = FrequencyStage(settings) if settings.frequency_stage else None
         self.spatial = SpatialStage(settings) if settings.spatial_stage else None
 
     def stages(self, image: Tensor) -> Stages:
+        """Run both stages, and keep their intermediate results."""
         relit, amplitude, gain = self.frequency(image) if self.frequency else (image, None, None)
         output, snr = self.spatial(relit, image) if self.spatial else (relit, None)
         return Stages(output, relit, amplitude, gain, snr)

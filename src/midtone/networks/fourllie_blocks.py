@@ -1,25 +1,29 @@
-"""FourLLIE's blocks, as the paper describes them and as its authors released them."""
+"""FourLLIE's blocks, as the paper describes them and as its authors released them.
 
-from functools import partial
+Every module maps features (B, C, H, W) of any size to the same shape.
+"""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from midtone.networks import cpu, fourier
 from midtone.networks.blocks import conv, pad_to_multiple
 
 SLOPE = 0.1
-_VALUES_AT_ONCE = 1 << 18
+"""Of every leaky ReLU, as released."""
 
 
 def _activation() -> nn.Module:
     return nn.LeakyReLU(SLOPE, inplace=True)
 
 
-def _product(a: Tensor, b: Tensor) -> Tensor:
-    """`a @ b` for tiny matrices. BLAS would wake its threads, which then spin on the cores that the bands need."""
-    return (a[:, :, None] * b).sum(1)
+def zero_imaginary_rounding(spectrum: Tensor, width: int) -> None:
+    """Clear, in place, the rounding error in the bins of an `rfft2` that are real by symmetry, the mean among them.
+
+    Its sign would decide whether a negative bin's phase is π or -π, and so differ between machines.
+    """
+    down, across = (side if side % 2 else side // 2 for side in (spectrum.shape[-2], width))
+    spectrum.imag[..., ::down, ::across].zero_()
 
 
 class FourierBranch(nn.Module):
@@ -34,39 +38,13 @@ class FourierBranch(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        if cpu.inferring(x) and cpu.is_large(x):
-            return self.infer(x)
         with torch.autocast(x.device.type, enabled=False):
-            spectrum = torch.fft.rfft2(self.enter(x.float()), norm=self.norm)
-            fourier.settle_real_bins(spectrum, x.shape[-1])
-            amplitude, phase = self.amplitude(spectrum.abs()), self.phase(spectrum.angle())
-            spectrum = torch.complex(amplitude * phase.cos(), amplitude * phase.sin())
+            spectrum = torch.fft.rfft2(self.enter(x.float()), norm=self.norm)  # eq. 1
+            zero_imaginary_rounding(spectrum, x.shape[-1])
+            amplitude = self.amplitude(spectrum.abs())  # eq. 3
+            phase = self.phase(spectrum.angle())  # eq. 4
+            spectrum = torch.complex(amplitude * phase.cos(), amplitude * phase.sin())  # eqs. 5 and 2
             return torch.fft.irfft2(spectrum, s=x.shape[-2:], norm=self.norm)
-
-    def infer(self, x: Tensor, narrow: Tensor | None = None) -> Tensor:
-        """`forward`, then the matrix `narrow` over the channels: applied to the spectrum, it saves inverse FFTs."""
-        batch, channels, height, width = x.shape
-        spectrum = torch.view_as_complex(cpu.empty(batch, channels, height, width // 2 + 1, 2))
-        fourier.by_planes(partial(torch.fft.rfft2, norm=self.norm), spectrum, x)
-        fourier.settle_real_bins(spectrum, width)
-        edited = spectrum if narrow is None else spectrum[:, : len(narrow)]
-
-        def edit(rows: slice) -> None:
-            part = spectrum[:, :, rows]
-            if isinstance(self.enter, nn.Conv2d):  # it commutes with the FFT, and its bias moves only the mean
-                mixed = cpu.mix(self.enter.weight, None, torch.view_as_real(part))
-                if not rows.start:
-                    mixed[..., 0, 0, 0] += height * width * self.enter.get_parameter("bias")
-                part = torch.view_as_complex(mixed)
-            amplitude, phase = fourier.to_polar(part)
-            real, imaginary = fourier.from_polar(self.amplitude(amplitude), self.phase(phase))
-            if narrow is not None:
-                real, imaginary = cpu.mix(narrow, None, real), cpu.mix(narrow, None, imaginary)
-            torch.complex(real, imaginary, out=edited[:, :, rows])
-
-        cpu.for_each(edit, cpu.spans(height, _VALUES_AT_ONCE // spectrum[:, :, 0].numel()))
-        invert = partial(torch.fft.irfft2, s=(height, width), norm=self.norm)
-        return fourier.by_planes(invert, cpu.empty(batch, edited.shape[1], height, width), edited)
 
 
 class FourierBlock(nn.Module):
@@ -90,24 +68,7 @@ class DualBlock(nn.Module):
         self.fourier, self.merge = FourierBranch(width, released=True), conv(2 * width, width, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        if cpu.inferring(x):
-            return self.infer(x)
         return x + self.merge(torch.cat([x + self.spatial(x), x + self.fourier(x)], 1))
-
-    def infer(self, x: Tensor, head: nn.Conv2d | None = None) -> Tensor:
-        """`forward`, then the 1x1 convolution `head`. Skips, merge and head fold into one matrix a term."""
-        last = torch.eye(x.shape[1]) if head is None else head.weight.flatten(1)
-        near, far = _product(last, self.merge.weight.flatten(1)).chunk(2, dim=1)
-        bias = _product(last, self.merge.get_parameter("bias")[:, None])[:, 0]
-        if head is not None:
-            bias += head.get_parameter("bias")
-
-        def merged(x: Tensor, spectral: Tensor) -> Tensor:
-            total = cpu.mix(near, bias, self.spatial(cpu.interleaved(x))).add_(spectral)
-            total.flatten(2).baddbmm_((last + near + far).expand(len(x), -1, -1), x.flatten(2))
-            return total
-
-        return cpu.in_bands(merged, x, self.fourier.infer(x, far), margin=2)
 
 
 class _TransformerLayer(nn.Module):
@@ -138,7 +99,7 @@ class PatchTransformer(nn.Module):
     def forward(self, x: Tensor, snr: Tensor) -> Tensor:
         patches = F.pixel_unshuffle(pad_to_multiple(x, self.patch), self.patch)
         noisy = F.avg_pool2d(pad_to_multiple(snr, self.patch), self.patch) <= 0.5
-        noisy = noisy & ~noisy.all((2, 3), keepdim=True)  # with no clean patch, all are seen
+        noisy = noisy & ~noisy.all((2, 3), keepdim=True)  # if every patch is noisy, none is masked
         tokens, bias = patches.flatten(2).mT, -1e4 * noisy.flatten(2)[:, None]
         for layer in self.layers:
             tokens = layer(tokens, bias)

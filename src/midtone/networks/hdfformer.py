@@ -1,6 +1,5 @@
 """HDFformer (Shang et al.): a U-shaped restorer for each level of a Laplacian pyramid, coarse to fine."""
 
-from collections.abc import Callable
 from typing import Annotated, Literal
 
 import msgspec
@@ -8,16 +7,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from midtone.networks import cpu, pyramid
-from midtone.networks.blocks import BlockSettings, HDFBlock, Residual, Width, conv, pad_to_multiple, zeroed
+from midtone.networks import pyramid
+from midtone.networks.blocks import Residual, Width, conv, pad_to_multiple, zeroed
+from midtone.networks.hdfformer_blocks import BlockSettings, HDFBlock
 
-Kind = Literal["transformer", "unet"]
+RestorerKind = Literal["transformer", "unet"]
 
 
 class HDFformerSettings(BlockSettings, frozen=True):
     """The defaults are the paper's text, and the best row of its table 7."""
 
-    restorers: Annotated[tuple[Kind, ...], msgspec.Meta(min_length=1, max_length=6)] = (
+    restorers: Annotated[tuple[RestorerKind, ...], msgspec.Meta(min_length=1, max_length=6)] = (
         "transformer",
         "transformer",
         "transformer",
@@ -34,20 +34,16 @@ class HDFformerSettings(BlockSettings, frozen=True):
             raise ValueError(f"`widths` needs one entry for each of the {len(self.restorers)} `restorers`")
 
 
-def _joined(skip: Tensor, up: nn.Module, coarser: Tensor) -> Tensor:
-    return cpu.in_bands(lambda skip, x: skip + F.pixel_shuffle(up(x), 2), skip, coarser, multiple=2)
-
-
 class Restorer(nn.Module):
-    """A U-Net at full, half and quarter size. Untrained, it returns `base + band`."""
+    """The U-shaped restorer of figure 3, at full, half and quarter size. Untrained, it returns `base + band`."""
 
-    def __init__(self, width: int, kind: Kind, settings: HDFformerSettings) -> None:
+    def __init__(self, width: int, kind: RestorerKind, settings: HDFformerSettings) -> None:
         super().__init__()
 
         def block(width: int, shifted: bool = False) -> nn.Module:
             return HDFBlock(width, settings, shifted) if kind == "transformer" else Residual(width)
 
-        self.gain, self.local = settings.gain, kind == "unet"
+        self.gain, self.kind = settings.gain, kind
         self.enter = conv(12 if self.gain else 3, width)
         self.encode1, self.down1 = block(width), nn.Conv2d(width, 2 * width, 2, 2)
         self.encode2, self.down2 = block(2 * width), nn.Conv2d(2 * width, 4 * width, 2, 2)
@@ -57,58 +53,58 @@ class Restorer(nn.Module):
         self.leave = conv(width, 6 if self.gain else 3)
         zeroed(self.leave)
 
-    def _staged(self, work: Callable[..., Tensor], *inputs: Tensor, margin: int, multiple: int) -> Tensor:
-        """A convolutional stage is local, so all of it can run in bands; attention needs the whole image."""
-        return cpu.in_bands(work, *inputs, margin=margin, multiple=multiple) if self.local else work(*inputs)
-
-    def _enter(self, base: Tensor, band: Tensor, source: Tensor, inherited: Tensor) -> Tensor:
-        if self.gain:
-            views = [2 * base - 1, 4 * band * inherited.exp(), (source + 0.004).log() / 2 + 1, inherited / 2]
-        x = torch.cat(views, 1) if self.gain else base + band
-        return self.enter(cpu.interleaved(x) if self.local else x)
-
-    def _leave(self, one: Tensor, base: Tensor, band: Tensor, inherited: Tensor) -> Tensor:
-        predicted = self.leave(one).float().contiguous()
+    def inputs(self, base: Tensor, band: Tensor, source: Tensor, log_gain: Tensor) -> Tensor:
+        """What the U-Net reads: the level as it stands or, with `gain`, all four tensors scaled to about -1..1."""
         if not self.gain:
-            return torch.cat([base + band + predicted, inherited], 1)
+            return base + band
+        return torch.cat([2 * base - 1, 4 * band * log_gain.exp(), (source + 0.004).log() / 2 + 1, log_gain / 2], 1)
+
+    def outputs(self, predicted: Tensor, base: Tensor, band: Tensor, log_gain: Tensor) -> tuple[Tensor, Tensor]:
+        """Apply what the U-Net predicted: a residual or, with `gain`, also a change in the band's log gain."""
+        if not self.gain:
+            return base + band + predicted, log_gain
         change, residual = predicted.chunk(2, dim=1)
-        log_gain = (inherited + 0.5 * change).clamp(-4, 5)
-        return torch.cat([base + band * log_gain.exp() + 0.1 * residual, log_gain], 1)
+        log_gain = (log_gain + 0.5 * change).clamp(-4, 5)
+        return base + band * log_gain.exp() + 0.1 * residual, log_gain
 
-    def _encode(self, *inputs: Tensor) -> Tensor:
-        return self.encode1(cpu.in_bands(self._enter, *inputs, margin=1))
+    def forward(self, base: Tensor, band: Tensor, source: Tensor, log_gain: Tensor) -> tuple[Tensor, Tensor]:
+        """This level's restored image and log gain. All tensors are (B, 3, H, W), with H and W multiples of 4.
 
-    def _middle(self, one: Tensor) -> Tensor:
-        two = self.encode2(cpu.in_bands(self.down1, one, multiple=2))
-        four = self.bottom(cpu.in_bands(self.down2, two, multiple=2))
-        return self.decode2(_joined(two, self.up2, four))
-
-    def _decode(self, one: Tensor, two: Tensor, *rest: Tensor) -> Tensor:
-        return cpu.in_bands(self._leave, self.decode1(_joined(one, self.up1, two)), *rest, margin=1)
-
-    def forward(self, base: Tensor, band: Tensor, source: Tensor, inherited: Tensor) -> tuple[Tensor, ...]:
-        """Restore one level from the coarser level's result and log gain. Return this level's."""
-        one = self._staged(self._encode, base, band, source, inherited, margin=3, multiple=1)
-        two = self._staged(self._middle, one, margin=16, multiple=4)
-        return self._staged(self._decode, one, two, base, band, inherited, margin=4, multiple=2).chunk(2, dim=1)
+        `base` and `log_gain` are the coarser level's results, enlarged. `band` is this level of the input's Laplacian
+        pyramid, and `source` the same level of its Gaussian pyramid.
+        """
+        full = self.encode1(self.enter(self.inputs(base, band, source, log_gain)))
+        half = self.encode2(self.down1(full))
+        quarter = self.bottom(self.down2(half))
+        half = self.decode2(half + F.pixel_shuffle(self.up2(quarter), 2))
+        full = self.decode1(full + F.pixel_shuffle(self.up1(half), 2))
+        return self.outputs(self.leave(full).float().contiguous(), base, band, log_gain)
 
 
 class HDFformer(nn.Module):
+    """The network of figure 2, from sRGB (B, 3, H, W) in 0..1, of any size, to the same. The output is not clipped.
+
+    >>> image = torch.rand(1, 3, 40, 60)
+    >>> torch.allclose(HDFformer(HDFformerSettings())(image), image, atol=1e-5)  # untrained, it changes nothing
+    True
+    """
+
     def __init__(self, settings: HDFformerSettings) -> None:
         super().__init__()
-        plan = zip(settings.widths, settings.restorers, strict=True)
-        self.restorers = nn.ModuleList(Restorer(width, kind, settings) for width, kind in plan)
+        levels = zip(settings.widths, settings.restorers, strict=True)
+        self.restorers = nn.ModuleList(Restorer(width, kind, settings) for width, kind in levels)
+        self.pyr_up = pyramid.PyrUp()
         self.multiple = 2 ** (len(self.restorers) + 1)
 
     def levels(self, image: Tensor) -> list[Tensor]:
-        """The restored image at each level, coarsest first. Both sides must divide by `multiple`."""
-        sources = pyramid.gaussian(image, len(self.restorers))
-        base = log_gain = torch.zeros_like(sources[0])
-        outputs: list[Tensor] = []
-        for restorer, band, source in zip(self.restorers, pyramid.bands(sources), sources, strict=True):
-            if outputs:
-                base, log_gain = pyramid.up(outputs[-1]), pyramid.up(log_gain)
-            output, log_gain = restorer(base, band, source, log_gain)
+        """The restored image at each level (equation 14's O), coarsest first. H and W must divide by `multiple`."""
+        gaussian = pyramid.gaussian(image, len(self.restorers))
+        zeros = torch.zeros_like(gaussian[0])
+        output, log_gain = self.restorers[0](zeros, gaussian[0], gaussian[0], zeros)
+        outputs = [output]
+        for level in range(1, len(gaussian)):
+            band = gaussian[level] - self.pyr_up(gaussian[level - 1])  # section 3.1: L = G - PyrUp(coarser G)
+            output, log_gain = self.restorers[level](self.pyr_up(output), band, gaussian[level], self.pyr_up(log_gain))
             outputs.append(output)
         return outputs
 

@@ -7,7 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from midtone.networks.blocks import ChannelNorm, HDFBlock, Residual, conv, zeroed
+from midtone.networks.blocks import ChannelNorm, Residual, conv, zeroed
+from midtone.networks.fast.matrix_dft import exportable_block
 from midtone.networks.grid.curves import brightest_channel, lift, sample_grids
 from midtone.networks.grid.tone import Grids
 
@@ -23,14 +24,17 @@ class FreeTone(nn.Module):
         self.stem = nn.Sequential(
             conv(9, 24, stride=2), nn.ReLU(), conv(24, 48, stride=2), nn.ReLU(), Residual(48), conv(48, width, stride=2)
         )
-        self.fine = nn.Sequential(HDFBlock(width), HDFBlock(width))
+        self.fine = nn.Sequential(exportable_block(width), exportable_block(width))
         self.coarse = nn.Sequential(
-            conv(width, 2 * width, stride=2), HDFBlock(2 * width), HDFBlock(2 * width), ChannelNorm(2 * width)
+            conv(width, 2 * width, stride=2),
+            exportable_block(2 * width),
+            exportable_block(2 * width),
+            ChannelNorm(2 * width),
         )
         self.summary = nn.Sequential(nn.Linear(4 * width + 6, 2 * width), nn.GELU(), nn.Dropout(0.1))
         self.whole = nn.Linear(2 * width, _CURVE + 9)
         self.lift = conv(2 * width, width, 1)
-        self.merge = nn.Sequential(HDFBlock(width), ChannelNorm(width))
+        self.merge = nn.Sequential(exportable_block(width), ChannelNorm(width))
         self.local = conv(width, _CURVE + _HINTS, 1)
         zeroed(self.whole, self.local)
 

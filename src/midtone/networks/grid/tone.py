@@ -12,7 +12,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from midtone.limits import MURK
-from midtone.networks.blocks import ChannelNorm, HDFBlock, Residual, conv, zeroed
+from midtone.networks.blocks import ChannelNorm, Residual, conv, zeroed
+from midtone.networks.fast.matrix_dft import exportable_block
 from midtone.networks.grid.curves import (
     GRID,
     brightest_channel,
@@ -79,7 +80,7 @@ class Tone(nn.Module):
         self.stem = nn.Sequential(
             conv(4, 16, stride=2), nn.ReLU(), conv(16, 32, stride=2), nn.ReLU(), conv(32, width, stride=2)
         )
-        self.context = nn.Sequential(HDFBlock(width), ChannelNorm(width))
+        self.context = nn.Sequential(exportable_block(width), ChannelNorm(width))
         self.histogram = nn.Sequential(nn.Linear(4 * len(_RANKS) + 10, _SUMMARY), nn.GELU())
         self.summary = nn.Sequential(nn.Dropout(0.1), nn.Linear(2 * width + _SUMMARY, _SUMMARY), nn.GELU())
         self.bounds = nn.Linear(_SUMMARY, 2)

@@ -1,5 +1,6 @@
-"""The quick path of inference on a CPU gives what the plain one gives."""
+"""The fast layers give what the plain ones give."""
 
+import copy
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,7 +10,10 @@ from scenes import dark, noisy
 
 import midtone
 from midtone.image.ranges import to_planes
-from midtone.networks import cpu
+from midtone.networks.fast import bands
+from midtone.networks.fast.inference import for_cpu_inference
+from midtone.networks.fast.layers import to_channels_last
+from midtone.networks.fast.matrix_dft import with_matrix_dfts
 from midtone.networks.fourllie_blocks import FourierBranch
 from midtone.networks.registry import build
 
@@ -17,8 +21,8 @@ from midtone.networks.registry import build
 @pytest.fixture(params=[1, 3])
 def threads(request, monkeypatch):
     """With small bands, so that a small picture has seams."""
-    monkeypatch.setattr(cpu, "BAND_PIXELS", 1000)
-    monkeypatch.setattr(cpu, "SHARED_PIXELS", 1000)
+    monkeypatch.setattr(bands, "BAND_PIXELS", 1000)
+    monkeypatch.setattr(bands, "SHARED_PIXELS", 1000)
     before = torch.get_num_threads()
     torch.set_num_threads(request.param)
     yield request.param
@@ -28,9 +32,10 @@ def threads(request, monkeypatch):
 def assert_both_paths_agree(module, tolerance):
     photos = [noisy(dark(name, step=1))[:277, :75] for name in ("coffee", "astronaut")]
     images = torch.stack([torch.from_numpy(to_planes(photo)) for photo in photos])
+    fast = for_cpu_inference(module)
+    assert list(fast.state_dict()) == list(module.state_dict())
     with torch.no_grad():
-        quick = module(images)
-    assert (quick - module(images)).abs().max() < tolerance
+        assert (fast(images) - module(images)).abs().max() < tolerance
 
 
 @pytest.mark.parametrize(("name", "tolerance"), [("hdfformer", 1e-5), ("fourllie", 1 / 255), ("fourllie-lol", 1 / 255)])
@@ -67,18 +72,40 @@ def test_a_negative_mean_has_the_phase_pi(threads, quick):
     amplitude = branch.amplitude(torch.tensor(abs(spectrum)).float()).detach().numpy()
     phase = branch.phase(torch.tensor(angles).float()).detach().numpy()
     expected = np.fft.irfft2(amplitude * np.exp(1j * phase), x.shape[2:])
-    with torch.set_grad_enabled(not quick):
-        assert abs(branch(x).detach().numpy() - expected).max() < 1e-3
+    assert abs((for_cpu_inference(branch) if quick else branch)(x).detach().numpy() - expected).max() < 1e-3
+
+
+@pytest.mark.parametrize("settings", [{"window": 8}, {"mean_product": True, "softmax_gain": True}])
+def test_matrix_dfts_give_the_same_values_and_gradients(settings):
+    torch.manual_seed(0)
+    plain, image = build("hdfformer", settings), torch.rand(1, 3, 32, 64)
+    for parameter in plain.parameters():
+        parameter.data += 0.02 * torch.randn_like(parameter)
+    matrix = with_matrix_dfts(copy.deepcopy(plain))
+    outputs = [module(image) for module in (plain, matrix)]
+    sum(outputs).square().mean().backward()
+    torch.testing.assert_close(*outputs, atol=1e-4, rtol=0)
+    for ours, theirs in zip(matrix.parameters(), plain.parameters(), strict=True):
+        torch.testing.assert_close(ours.grad, theirs.grad, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["hdfformer", "fourllie"])
+def test_load_module_is_plain_and_fix_is_fast(name):
+    def is_fast(module):
+        return any(".fast." in type(layer).__module__ for layer in module.modules())
+
+    assert is_fast(midtone.load_model(name, "cpu").module)
+    assert not is_fast(midtone.load_module(name))
 
 
 @pytest.mark.parametrize("part", [np.s_[:], np.s_[:, :1], np.s_[..., :1, :1], np.s_[..., :1], np.s_[:, ::2, 2:5, ::2]])
-def test_interleaving_keeps_the_values(part):
+def test_channels_last_keeps_the_values(part):
     x = torch.arange(2 * 6 * 9 * 8.0).view(2, 6, 9, 8)[part]
     with torch.no_grad():
-        assert torch.equal(cpu.interleaved(x), x)
+        assert torch.equal(to_channels_last(x), x)
 
 
 def test_the_callers_number_of_threads_is_kept(threads):
-    cpu.for_each(lambda item: None, range(4))
+    bands.for_each(lambda item: None, range(4))
     with ThreadPoolExecutor(1) as new:
         assert torch.get_num_threads() == new.submit(torch.get_num_threads).result() == threads

@@ -1,16 +1,14 @@
-"""Makes inference on a CPU quick, where moving memory costs as much as the arithmetic. Only rounding differs."""
+"""Cuts work into pieces that fit a CPU's caches, where moving memory costs as much as the arithmetic."""
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from contextvars import Context, ContextVar
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -18,57 +16,26 @@ from torch import Tensor
 Item = TypeVar("Item")
 
 BAND_PIXELS = 1 << 15
+"""A band's features then fit in a core's cache."""
+CACHED_VALUES = 1 << 18
+"""The same budget, for work that is cut up by channel or by row of a spectrum."""
 SHARED_PIXELS = 1 << 15
 """Under this, handing work to other threads costs more than it saves."""
 
 _creating = threading.Lock()
-_plain = ContextVar("plain", default=False)
 _in_band = ContextVar("in_band", default=False)
 
 
-def inferring(x: Tensor) -> bool:
-    """Whether `x` is on a CPU, in plain float32, and nothing records what is done to it."""
-    recorded = torch.is_grad_enabled() or torch.compiler.is_compiling() or _plain.get()
-    return not recorded and x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-
-
-@contextmanager
-def plainly() -> Iterator[None]:
-    """Within this, networks take the path that training takes."""
-    token = _plain.set(True)
-    try:
-        yield
-    finally:
-        _plain.reset(token)
-
-
-def interleaved(x: Tensor) -> Tensor:
-    """With each pixel's channels side by side, which a 3x3 convolution then reads without a copy."""
-    if not inferring(x) or x.stride(1) == 1 or 1 in (x.shape[1], x.shape[2:].numel()):
-        return x
-    pixels = torch.empty_like(x, memory_format=torch.channels_last)
-    for planes, into in zip(x.flatten(2).numpy(), pixels.flatten(2).mT.numpy(), strict=True):
-        cv2.transpose(planes, into)  # in a third of PyTorch's time
-    return pixels
-
-
 def empty(*shape: int) -> Tensor:
-    """NumPy asks for huge pages, which take a fraction of the time to map."""
+    """An uninitialised float32 tensor from NumPy, whose huge pages take a fraction of the time to map."""
     with torch.inference_mode(False):  # so that threads in either mode may fill it
         return torch.from_numpy(np.empty(shape, np.float32))
 
 
 @cache
 def _keep_freed_memory() -> None:
-    """glibc unmaps what is freed, unless it has seen a larger block freed; it heeds blocks of up to 32 MiB."""
+    """Free one large block, which raises glibc's mmap threshold (32 MiB at most) so that bands reuse their memory."""
     np.empty(31 << 20, np.uint8)
-
-
-def mix(weight: Tensor, bias: Tensor | None, x: Tensor) -> Tensor:
-    """A 1x1 convolution as one matrix product. It reads either layout, and writes whole planes."""
-    factors = weight.flatten(1).expand(len(x), -1, -1), x.flatten(2)  # `@` would copy `x` to fold its batch axis
-    product = torch.bmm(*factors) if bias is None else torch.baddbmm(bias[:, None], *factors)
-    return product.unflatten(2, x.shape[2:])
 
 
 @cache
@@ -76,13 +43,13 @@ def _pool(threads: int) -> ThreadPoolExecutor:
     """Threads on which PyTorch starts no further ones."""
     ready = threading.Barrier(threads)
 
-    def run_alone(_: int) -> None:
-        torch.get_num_threads()  # a thread's first call would otherwise undo the next line later
+    def single_threaded(_: int) -> None:
+        torch.get_num_threads()  # initialises this thread's pool now, which would later reset the count
         torch.set_num_threads(1)
         ready.wait()
 
     pool = ThreadPoolExecutor(threads, "midtone-bands")
-    list(pool.map(run_alone, range(threads)))
+    list(pool.map(single_threaded, range(threads)))
     torch.set_num_threads(threads)  # the last call anywhere is also the default of new threads
     return pool
 
@@ -103,6 +70,7 @@ def for_each(work: Callable[[Item], object], items: Sequence[Item]) -> None:
 
 
 def is_large(x: Tensor) -> bool:
+    """Whether (B, C, H, W) is worth cutting up, and is not a band already."""
     return x[0, 0].numel() >= SHARED_PIXELS and not _in_band.get()
 
 
@@ -121,7 +89,7 @@ def in_bands(work: Callable[..., Tensor], *inputs: Tensor, margin: int = 0, mult
     `margin`. Both count rows of the first input; the other inputs and the result may be scaled by a whole factor.
     """
     first = inputs[0]
-    if not (inferring(first) and is_large(first)):
+    if not is_large(first):
         return work(*inputs)
     height, width = first.shape[2:]
     if len(bands := spans(height, max(BAND_PIXELS // width, 28 * margin), multiple)) == 1:
@@ -148,3 +116,10 @@ def _empty_like(band: Tensor, height: int) -> Tensor:
     if band.stride(1) > 1:
         return empty(batch, channels, height, width)
     return empty(batch, height, width, channels).permute(0, 3, 1, 2)
+
+
+def by_planes(work: Callable[..., Tensor], result: Tensor, *inputs: Tensor) -> Tensor:
+    """Fill `result` (B, C, H, W) with `work(*inputs)`, a few channels at a time."""
+    groups = spans(result.shape[1], CACHED_VALUES // result[:, 0].numel())
+    for_each(lambda group: result[:, group].copy_(work(*(x[:, group] for x in inputs))), groups)
+    return result
