@@ -13,13 +13,18 @@ from midtone.research.datasets.reading import read_rgb
 def main(arguments: Sequence[str] | None = None) -> list[float]:
     given = options(__doc__, "hustvl/yolos-tiny", arguments)
     data, correct = find_boxes(given.data, "train"), midtone.Transform(given.model)
-    places, names = {number: k for k, number in enumerate(data.classes)}, dict(enumerate(data.classes.values()))
+    class_indices, names = {number: k for k, number in enumerate(data.classes)}, dict(enumerate(data.classes.values()))
     processor = AutoImageProcessor.from_pretrained(given.start)
     network = AutoModelForObjectDetection.from_pretrained(given.start, id2label=names, ignore_mismatched_sizes=True)
 
     def labels(photo: BoxedPhoto) -> dict:
         boxes = [
-            {"category_id": places[box.category_id], "bbox": box.bbox, "area": box.area or 0, "iscrowd": box.iscrowd}
+            {
+                "category_id": class_indices[box.category_id],
+                "bbox": box.bbox,
+                "area": box.area or 0,
+                "iscrowd": box.iscrowd,
+            }
             for box in photo.boxes
         ]
         return {"image_id": 0, "annotations": boxes}

@@ -1,6 +1,6 @@
 """Draws FourLLIE's figure 1(b): a t-SNE of dark photos, their references, and three recombinations of their spectra.
 
-    pip install scikit-learn
+    pip install ".[plots]" scikit-learn
     python examples/fourllie_tsne.py LOL-v1 -o tsne.png
 
 The paper does not say what it embeds. Here each picture is its own 16x16 thumbnail.

@@ -7,7 +7,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from midtone import MidtoneError
-from midtone.research.metrics.downloads import Published
+from midtone.research.metrics.downloads import RemoteFile
 
 CONTENT = b"parameters"
 
@@ -21,7 +21,7 @@ def published(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/served"
-        yield Published("the parameters", "kept", url, hashlib.sha256(CONTENT).hexdigest(), 100, "--path")
+        yield RemoteFile("the parameters", "kept", url, hashlib.sha256(CONTENT).hexdigest(), 100, "--path")
         server.shutdown()
 
 

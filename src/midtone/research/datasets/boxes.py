@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from midtone.errors import SourceError
-from midtone.research.datasets.listing import named, pictures, subfolders
+from midtone.research.datasets.listing import abbreviated, pictures, subfolders
 
 
 class Box(msgspec.Struct, frozen=True, kw_only=True):
@@ -23,6 +23,8 @@ class Box(msgspec.Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True)
 class BoxedPhoto:
+    """A photo with its labelled boxes."""
+
     path: Path
     name: str
     boxes: tuple[Box, ...]
@@ -32,6 +34,8 @@ class BoxedPhoto:
 
 @dataclass(frozen=True)
 class BoxSet:
+    """A detection data set. `classes` gives each category id's name."""
+
     layout: str
     photos: tuple[BoxedPhoto, ...]
     classes: dict[int, str]
@@ -69,7 +73,7 @@ def _coco(path: Path) -> BoxSet:
     folders = [root / inner for root in above for inner in ("", part, "images", f"images/{part}", "data")]
     folder = next((each for each in folders if any((each / name).is_file() for name in names[:20])), path.parent)
     if missing := [name for name in names if not (folder / name).is_file()]:
-        raise SourceError(f"{path} labels photos that are not in {folder}: {named(missing)}")
+        raise SourceError(f"{path} labels photos that are not in {folder}: {abbreviated(missing)}")
     boxes: dict[str, list[Box]] = {str(image.id): [] for image in coco.images}
     for box in coco.annotations:
         boxes.get(str(box.image_id), []).append(box)
@@ -81,7 +85,7 @@ def _coco(path: Path) -> BoxSet:
 
 
 def _faces(path: Path) -> tuple[Box, ...]:
-    """Their number, then the left, top, right and bottom of each."""
+    """DARK FACE's labels: the number of faces, then the left, top, right and bottom of each."""
     try:
         count, *numbers = map(float, path.read_text("utf-8-sig").split())
         corners = np.reshape(numbers, (int(count), 4))
@@ -98,8 +102,8 @@ def find_boxes(data: Path, split: str) -> BoxSet:
     if "image" in inner and "label" in inner:
         labels = {path.stem.lower(): path for path in inner["label"].iterdir() if path.suffix.lower() == ".txt"}
         photos = pictures(inner["image"])
-        if bare := [path.name for path in photos if path.stem.lower() not in labels]:
-            raise SourceError(f"{inner['label']} has no labels for {named(bare)}")
+        if unlabelled := [path.name for path in photos if path.stem.lower() not in labels]:
+            raise SourceError(f"{inner['label']} has no labels for {abbreviated(unlabelled)}")
         return BoxSet(
             "DARK FACE",
             tuple(BoxedPhoto(path, path.name, _faces(labels[path.stem.lower()])) for path in photos),
@@ -110,7 +114,7 @@ def find_boxes(data: Path, split: str) -> BoxSet:
     for words in (["instances"], wanted):
         files = [path for path in files if any(word in path.name.lower() for word in words)] or files
     if len(files) != 1:
-        found = f"several files of labels, {named([path.name for path in files])}: name one" if files else ""
+        found = f"several files of labels, {abbreviated([path.name for path in files])}: name one" if files else ""
         raise SourceError(
             f"{data} has {found or 'neither a JSON file of COCO labels nor the folders images and labels'}"
         )

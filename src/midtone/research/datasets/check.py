@@ -8,7 +8,7 @@ from PIL import ExifTags, Image
 
 from midtone.errors import SourceError
 from midtone.research.datasets.contents import DataSet
-from midtone.research.datasets.listing import named
+from midtone.research.datasets.listing import abbreviated
 from midtone.research.datasets.reading import read_rgb
 
 Size = tuple[int, int]
@@ -19,14 +19,14 @@ def _decoded_size(path: Path) -> Size:
     return width, height
 
 
-def _announced_size(path: Path) -> Size:
+def _header_size(path: Path) -> Size:
     """Upright, from the header alone where Pillow knows the format."""
     try:
         with Image.open(path) as image:
             # The base class's method, because PNG's own decodes the picture. TIFF's size is upright already.
             turned = image.format != "TIFF" and Image.Image.getexif(image).get(ExifTags.Base.Orientation) in range(5, 9)
             return image.size[::-1] if turned else image.size
-    except Exception:  # whatever Pillow makes of it, midtone's own readers have the last word
+    except Exception:  # midtone's own readers take files that Pillow does not
         return _decoded_size(path)
 
 
@@ -43,13 +43,13 @@ def check(dataset: DataSet) -> None:
         *((*each.frames, *filter(None, [each.reference])) for each in dataset.brackets if not dataset.pairs),
         *((photo,) for photo in dataset.photos),
     ]
-    announced, faults = cache(_announced_size), []
+    header_size, faults = cache(_header_size), []
     for files in together:
         try:
-            # A RAW file's header may describe its preview, so a doubt is settled by decoding.
-            if _mismatch(files, announced) and (fault := _mismatch(files, cache(_decoded_size))):
+            # A RAW file's header may describe its preview, so a mismatch is confirmed by decoding.
+            if _mismatch(files, header_size) and (fault := _mismatch(files, cache(_decoded_size))):
                 faults.append(fault)
         except SourceError as error:
             faults.append(str(error))
     if faults:
-        raise SourceError(f"the data cannot be used: {named(list(dict.fromkeys(faults)))}")
+        raise SourceError(f"the data cannot be used: {abbreviated(list(dict.fromkeys(faults)))}")

@@ -10,6 +10,8 @@ USUAL_EXPERT = "c"
 
 @dataclass(frozen=True)
 class Pair:
+    """A badly exposed photo and its well-exposed references."""
+
     source: Path
     references: Mapping[str, Path]
     """By expert, `a` to `e`; a lone reference is under the empty name."""
@@ -26,6 +28,8 @@ class Pair:
 
 @dataclass(frozen=True)
 class Bracket:
+    """The frames of one scene, with perhaps a reference for their fusion."""
+
     frames: tuple[Path, ...]
     reference: Path | None
     scene: str
@@ -33,6 +37,8 @@ class Bracket:
 
 @dataclass(frozen=True)
 class DataSet:
+    """One split of a data set, and the name of its layout."""
+
     layout: str
     pairs: tuple[Pair, ...] = ()
     brackets: tuple[Bracket, ...] = ()

@@ -8,7 +8,7 @@ from typing import Literal
 
 from midtone.errors import SourceError
 from midtone.research.datasets.contents import Bracket, DataSet, Pair
-from midtone.research.datasets.listing import named, pictures, pictures_below, subfolders
+from midtone.research.datasets.listing import abbreviated, pictures, pictures_below, subfolders
 from midtone.research.datasets.names import Folder
 from midtone.research.datasets.pairing import Files, match
 
@@ -51,7 +51,7 @@ def _paired(children: Sequence[Folder], split: Split) -> DataSet | None:
     sides = {child.side: child.path for child in children if child.side not in (None, "reference")}
     targets = [child for child in children if child.side == "reference"]
     inputs = next((path for path in sides.values() if path.name.lower() in ("input", "low")), None)
-    if inputs and not targets and len(children) > 1:  # or dark inputs would pass for good photos
+    if inputs and not targets and len(children) > 1:  # otherwise dark inputs would be taken for good photos
         raise SourceError(f"{inputs} has no folder of references beside it, such as target or high")
     if not (sides and targets):
         return None
@@ -89,7 +89,7 @@ def _sice_sequences(children: Sequence[Folder], split: Split) -> DataSet | None:
     frames = {scene: tuple(pictures(path)) for scene, path in sequences.items()}
     alone = [path for scene, path in sequences.items() if scene not in references]
     if unmatched := alone + [path for scene, path in references.items() if not frames.get(scene)]:
-        raise SourceError(f"each sequence needs frames and one label, but these are alone: {named(unmatched)}")
+        raise SourceError(f"each sequence needs frames and one label, but these are alone: {abbreviated(unmatched)}")
     brackets = tuple(Bracket(frames[scene], references[scene], scene) for scene in sequences)
     pairs = (pair for each in brackets for pair in _frames_as_pairs(each, references[each.scene], split))
     return DataSet("SICE", tuple(pairs), brackets)
@@ -109,11 +109,13 @@ def _joined(parts: dict[str, DataSet]) -> DataSet | None:
 
 
 def _by_preference(folder: Path, split: Split) -> Iterator[tuple[str | None, list[Folder]]]:
-    """The sub-folders of each split. Beside a folder for training, even an empty one, training gets no test."""
+    """The sub-folders of each split, best match first. If there is a training folder, training never gets the test
+    one.
+    """
     children = [Folder.of(path) for path in subfolders(folder)]
-    barred = split == "train" and any(child.split == "train" for child in children)
+    test_excluded = split == "train" and any(child.split == "train" for child in children)
     for wanted in _PREFERENCE[split]:
-        if not (barred and wanted == "test"):
+        if not (test_excluded and wanted == "test"):
             yield wanted, [child for child in children if child.split == wanted]
 
 

@@ -1,4 +1,4 @@
-"""Lists the pictures and sub-folders of a folder, in the order in which people count."""
+"""Lists the pictures and sub-folders of a folder in natural order, with 2 before 10."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,7 +8,7 @@ from midtone.media.catalogue import BY_EXTENSION
 from midtone.media.ordering import natural_order
 
 _SYSTEM_FOLDERS = (".", "@", "$", "__")  # such as @eaDir, $RECYCLE.BIN and __MACOSX
-_NAMED = 10
+_MAX_LISTED = 10
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -19,6 +19,7 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def pictures(folder: Path) -> list[Path]:
+    """The picture files directly in `folder`, without hidden ones."""
     paths = (path for path in _entries(folder) if path.suffix.lower() in BY_EXTENSION)
     return [path for path in paths if not path.name.startswith(".") and not path.is_dir()]
 
@@ -32,12 +33,17 @@ def subfolders(folder: Path) -> list[Path]:
 
 
 def pictures_below(folder: Path) -> Iterator[Path]:
+    """The picture files in `folder` and in all its sub-folders."""
     yield from pictures(folder)
     for each in subfolders(folder):
         yield from pictures_below(each)
 
 
-def named(items: Sequence[object]) -> str:
-    """The first few, and how many more there are, for a message of one line."""
-    rest = f" and {len(items) - _NAMED:,} more" if len(items) > _NAMED else ""
-    return ", ".join(map(str, items[:_NAMED])) + rest
+def abbreviated(items: Sequence[object]) -> str:
+    """The first few items, and how many more there are, for a message of one line.
+
+    >>> abbreviated(range(12))
+    '0, 1, 2, 3, 4, 5, 6, 7, 8, 9 and 2 more'
+    """
+    rest = f" and {len(items) - _MAX_LISTED:,} more" if len(items) > _MAX_LISTED else ""
+    return ", ".join(map(str, items[:_MAX_LISTED])) + rest

@@ -20,6 +20,8 @@ _SICE_PARTS = {"datasetpart1": "train", "datasetpart2": "test"}  # the division 
 
 @dataclass(frozen=True)
 class Folder:
+    """What a folder's name says of its contents."""
+
     path: Path
     split: str | None
     side: str | None
@@ -28,6 +30,12 @@ class Folder:
 
     @classmethod
     def of(cls, path: Path) -> "Folder":
+        """Classify `path` by its name alone.
+
+        >>> folder = Folder.of(Path("test-gt"))
+        >>> folder.split, folder.side
+        ('test', 'reference')
+        """
         # MSEC's expert_a_testing_set lies beside a plain INPUT_IMAGES, so its name must not make it a split.
         words = re.findall(r"[^\W_]+", path.name.lower().removesuffix("_testing_set"))
         split = next((_SPLITS[word] for word in words if word in _SPLITS), _SICE_PARTS.get("".join(words)))

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from midtone.errors import SourceError
 from midtone.research.datasets.contents import Pair
-from midtone.research.datasets.listing import named
+from midtone.research.datasets.listing import abbreviated
 
 _MSEC_EXPOSURE = r"_(0|[np][0-9](?:\.[0-9])?)$"  # _N1.5 is 1.5 stops under, _P1 one over
 _VARIANT = re.compile(rf"~[^~]*$|{_MSEC_EXPOSURE}|_[0-9]+$")
@@ -58,5 +58,5 @@ def match(sources: Mapping[str, Files], references: Mapping[str, Files]) -> tupl
     spare = [path for paths in references.values() for path in paths if path not in used]
     faults = {"no reference for": alone, "no input for": spare}
     if alone or spare:
-        raise SourceError("; ".join(f"{fault} {named(paths)}" for fault, paths in faults.items() if paths))
+        raise SourceError("; ".join(f"{fault} {abbreviated(paths)}" for fault, paths in faults.items() if paths))
     return tuple(pairs)

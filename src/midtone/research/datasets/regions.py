@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from midtone.errors import SourceError
-from midtone.research.datasets.listing import named, pictures_below
+from midtone.research.datasets.listing import abbreviated, pictures_below
 
 CLASSES = {
     7: "road", 8: "sidewalk", 11: "building", 12: "wall", 13: "fence", 17: "pole", 19: "traffic light",
@@ -25,13 +25,15 @@ _CONDITIONS = ("fog", "night", "rain", "snow")
 
 @dataclass(frozen=True)
 class SegmentedPhoto:
+    """A photo with its file of labels. `group` is ACDC's condition, such as `night`."""
+
     path: Path
     name: str
     labels: Path
     group: str
 
     def read_labels(self) -> np.ndarray:
-        """Train ids, and `IGNORED` where a pixel does not count."""
+        """The train ids as uint8 (H, W), with `IGNORED` where a pixel does not count."""
         try:
             with Image.open(self.labels) as image:
                 values = np.asarray(image)
@@ -54,8 +56,8 @@ def find_regions(data: Path, split: str) -> tuple[str, list[SegmentedPhoto]]:
     chosen = [path for path in photos if ("train" if split == "train" else "val") in folders[path]] or list(photos)
     if not chosen:
         raise SourceError(f"{data} has no photos named *_leftImg8bit or *_rgb_anon")
-    if bare := [path.name for path in chosen if photos[path][1].lower() not in labels]:
-        raise SourceError(f"{data} has no labelIds or labelTrainIds for {named(bare)}")
+    if unlabelled := [path.name for path in chosen if photos[path][1].lower() not in labels]:
+        raise SourceError(f"{data} has no labelIds or labelTrainIds for {abbreviated(unlabelled)}")
     layout = "ACDC" if photos[chosen[0]][2].lower() == "rgb_anon" else "Cityscapes"
     groups = (next((name for name in _CONDITIONS if name in folders[path]), "") for path in chosen)
     return layout, [

@@ -50,9 +50,11 @@ class Report:
         size = f'width="{image.width}" height="{image.height}"'
         return f'<a href="{name}"><img src="{name}" {size} loading="lazy" alt=""></a>'
 
-    def add(self, case: str, pictures: Sequence[tuple[str, np.ndarray]]) -> None:
-        """A picture whose caption is a model's name gets that model's scores."""
-        self._figures[case] = [(caption, self._save(pixels)) for caption, pixels in pictures]
+    def add(self, sample: str, pictures: Sequence[tuple[str, np.ndarray]]) -> None:
+        """Save a sample's images, each uint8 (H, W, 3). One captioned with a method's name gets that method's
+        scores.
+        """
+        self._figures[sample] = [(caption, self._save(pixels)) for caption, pixels in pictures]
 
     def _section(self, evaluation: Evaluation, images: Sequence[ImageScore]) -> str:
         captions = {
@@ -68,6 +70,7 @@ class Report:
         return f"<section><h2>{escape(images[0].name)}</h2>{''.join(figures)}</section>"
 
     def write(self, evaluation: Evaluation) -> None:
+        """Write the page, once every sample has been added."""
         metric, title = evaluation.metrics[0], escape(f"Scores on {evaluation.data}")
         rows = list(zip(*(scores.images for scores in evaluation.scores), strict=True))
         sign = -1 if metric.lower_is_better else 1

@@ -1,4 +1,4 @@
-"""Runs an evaluation: checks everything first, then scores case by case and writes what was asked for."""
+"""Runs an evaluation: checks everything first, then scores sample by sample and writes what was asked for."""
 
 import os
 import sys
@@ -15,25 +15,32 @@ from midtone.models.catalogue import DEFAULT
 from midtone.research.datasets.check import check
 from midtone.research.datasets.contents import DataSet
 from midtone.research.datasets.layouts import Split, find
-from midtone.research.evaluation.cases import TASKS, Case, Task
-from midtone.research.evaluation.measures import Against, Metric, MetricOptions, choose_metrics, parse_metrics
-from midtone.research.evaluation.methods import UNTOUCHED, Contender, ModelChoice, from_model, from_results, told_apart
+from midtone.research.evaluation.methods import (
+    BASELINE,
+    Method,
+    ModelChoice,
+    from_model,
+    from_results,
+    with_unique_names,
+)
+from midtone.research.evaluation.metric_registry import Against, Metric, MetricOptions, choose_metrics, parse_metrics
 from midtone.research.evaluation.report import PAGE, Report
 from midtone.research.evaluation.scores import Evaluation, ImageScore, Scores
 from midtone.research.evaluation.scoring import Scorer
 from midtone.research.evaluation.tables import as_csv
+from midtone.research.evaluation.tasks import TASKS, Sample, Task
 from midtone.research.metrics.downloads import Announce
 
 if TYPE_CHECKING:
     from midtone.research.evaluation.downstream import Downstream
-    from midtone.research.evaluation.recognisers import Choice
+    from midtone.research.evaluation.downstream_models import Choice
 
 Location = str | os.PathLike[str]
 Progress = Callable[[int], AbstractContextManager[Callable[[float], None]]]
-"""Given the number of cases, it yields the function that is told of each one done."""
+"""Given the number of samples, it yields the function that is told of each one done."""
 
 
-def _several(choice: Any) -> list[Any]:
+def _as_list(choice: Any) -> list[Any]:
     return [] if choice is None else list(choice) if isinstance(choice, list | tuple) else [choice]
 
 
@@ -48,20 +55,20 @@ def _task(name: str | None, dataset: DataSet, asked: Sequence[Metric]) -> Task:
     return TASKS[name]
 
 
-def _against_input(cases: Sequence[Case]) -> list[Case]:
-    if any(case.references or len(case.sources) > 1 for case in cases):
+def _against_input(samples: Sequence[Sample]) -> list[Sample]:
+    if any(sample.references or len(sample.sources) > 1 for sample in samples):
         raise UsageError("--against-input is for a plain folder of photos, not for pairs or brackets")
-    return [replace(case, references={"": case.sources[0]}) for case in cases]
+    return [replace(sample, references={"": sample.sources[0]}) for sample in samples]
 
 
-def _contenders(
-    models: Sequence[ModelChoice], folders: Sequence[Location], baseline: bool, task: Task, cases: Sequence[Case]
-) -> list[Contender]:
-    if baseline and any(len(case.sources) > 1 for case in cases):
+def _methods(
+    models: Sequence[ModelChoice], folders: Sequence[Location], baseline: bool, task: Task, samples: Sequence[Sample]
+) -> list[Method]:
+    if baseline and any(len(sample.sources) > 1 for sample in samples):
         raise UsageError("a bracket has no single input to serve as a baseline")
     found = [from_model(each, task) for each in models or ([] if folders else [DEFAULT])]
-    found += [from_results(Path(folder), cases) for folder in folders]
-    return told_apart([UNTOUCHED, *found])[1:] + [UNTOUCHED] * baseline
+    found += [from_results(Path(folder), samples) for folder in folders]
+    return with_unique_names([BASELINE, *found])[1:] + [BASELINE] * baseline
 
 
 def _downstream(
@@ -78,32 +85,32 @@ def _downstream(
     from midtone.research.evaluation.downstream import Detection, Segmentation
 
     found = (Detection if detector else Segmentation)(data, split, detector or segmenter, enlarge, announce)
-    if not found.cases:
+    if not found.samples:
         raise SourceError(f"{data}: it holds no labelled photos")
     return found
 
 
 def _score_all(
-    score: Callable[[Case], list[ImageScore]],
-    contenders: Sequence[Contender],
-    cases: Sequence[Case],
+    score: Callable[[Sample], list[ImageScore]],
+    methods: Sequence[Method],
+    samples: Sequence[Sample],
     progress: Progress,
 ) -> tuple[list[Scores], dict[str, str]]:
-    """A case that fails for one contender counts for none, so that the means stay comparable."""
+    """A sample that fails for one method counts for none, so that the means stay comparable."""
     rows, failed = [], {}
-    with progress(len(cases)) as advance:
-        for case in cases:
+    with progress(len(samples)) as advance:
+        for sample in samples:
             try:
-                rows.append(score(case))
+                rows.append(score(sample))
             except ModelError:
                 raise
             except MidtoneError as error:
-                failed[case.name] = str(error)
+                failed[sample.name] = str(error)
             advance(1)
     if not rows:
-        raise SourceError(f"nothing could be scored; {cases[0].name}: {failed[cases[0].name]}")
+        raise SourceError(f"nothing could be scored; {samples[0].name}: {failed[samples[0].name]}")
     columns = zip(*rows, strict=True)
-    return [Scores(each.name, images) for each, images in zip(contenders, columns, strict=True)], failed
+    return [Scores(each.name, images) for each, images in zip(methods, columns, strict=True)], failed
 
 
 def evaluate(
@@ -130,10 +137,23 @@ def evaluate(
     announce: Announce = lambda line: print(line, file=sys.stderr),
     progress: Progress = lambda total: nullcontext(lambda amount: None),
 ) -> Evaluation:
-    """Score models (names, paths or loaded ones) and folders of `results` on the data set in `data`.
+    """Score models, and folders of `results`, on the data set in `data`. The options are those of the command.
 
-    The options are those of the command. `evaluate("LOL").mean` is `{"psnr": ..., "ssim": ...}` for Swift. Pictures
-    that could not be scored are in the result's `failed`.
+    `model` is one of these, or a list of them:
+
+      - a model's name or path, or a loaded model;
+      - a `torch.nn.Module` from sRGB (1, 3, H, W) in 0..1 to the same;
+      - a function from a uint8 array (H, W, 3) to an array of that shape.
+
+    On brackets a module gets (1, N, 3, H, W), and a function a list of arrays. Pictures that could not be scored are
+    in the result's `failed`.
+
+    >>> from PIL import Image
+    >>> for folder, level in (("pairs/low", 50), ("pairs/high", 110)):
+    ...     os.makedirs(folder)
+    ...     Image.new("RGB", (32, 32), (level,) * 3).save(f"{folder}/1.png")
+    >>> round(evaluate("pairs", lambda photo: 2 * photo).mean["psnr"], 1)
+    28.1
     """
     if split not in ("train", "test"):
         raise UsageError(f"the split is train or test, not {split}")
@@ -144,25 +164,25 @@ def evaluate(
             raise UsageError("a detector or a segmenter has its own metrics, and needs no references")
         layout = downstream.layout
         chosen_task = TASKS["fix"]
-        cases = downstream.cases
+        samples = downstream.samples
         chosen = downstream.metrics
         baseline = True
     else:
         dataset = find(Path(data), split)
         layout, chosen_task = dataset.layout, _task(task, dataset, asked)
-        cases = _against_input(chosen_task.cases(dataset)) if against_input else chosen_task.cases(dataset)
-        chosen = choose_metrics(asked or parse_metrics(chosen_task.metrics), cases, options)
+        samples = _against_input(chosen_task.samples(dataset)) if against_input else chosen_task.samples(dataset)
+        chosen = choose_metrics(asked or parse_metrics(chosen_task.metrics), samples, options)
         check(dataset)
-    contenders = _contenders(_several(model), _several(results), baseline, chosen_task, cases)
+    methods = _methods(_as_list(model), _as_list(results), baseline, chosen_task, samples)
     with ExitStack() as outputs:  # opened first, so that a bad destination costs no run
         table = outputs.enter_context(storage.commit(Path(csv), overwrite)) if csv else None
         if report:
             storage.check_free(Path(report, PAGE), overwrite)
         page = Report(outputs.enter_context(storage.commit_folder(Path(report), overwrite))) if report else None
-        scorer = Scorer(contenders, [(each, each.load(options, announce)) for each in chosen], gt_mean, page)
-        score = partial(downstream.score, contenders=contenders, report=page) if downstream else scorer.score
-        scores, failed = _score_all(score, contenders, cases, progress)
-        scores = list(map(downstream.totalled, scores)) if downstream else scores
+        scorer = Scorer(methods, [(each, each.load(options, announce)) for each in chosen], gt_mean, page)
+        score = partial(downstream.score, methods=methods, report=page) if downstream else scorer.score
+        scores, failed = _score_all(score, methods, samples, progress)
+        scores = list(map(downstream.with_totals, scores)) if downstream else scores
         evaluation = Evaluation(Path(data), layout, chosen, options, scores, failed)
         if table:
             table.write(as_csv(evaluation))

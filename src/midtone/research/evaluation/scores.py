@@ -6,13 +6,18 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from midtone.research.evaluation.measures import METRICS, Against, Metric, MetricOptions
+from midtone.research.evaluation.metric_registry import METRICS, Against, Metric, MetricOptions
 
 Values = dict[str, float]
 """By the metric's name. A metric that found nothing to measure is missing."""
 
 
 def mean_of(rows: Iterable[Values]) -> Values:
+    """Each metric's mean, over the rows that have it.
+
+    >>> mean_of([{"psnr": 20.0, "ssim": 0.5}, {"psnr": 30.0}])
+    {'psnr': 25.0, 'ssim': 0.5}
+    """
     rows = list(rows)
     names = dict.fromkeys(name for row in rows for name in row)
     return {name: fmean(row[name] for row in rows if name in row) for name in names}
@@ -20,6 +25,8 @@ def mean_of(rows: Iterable[Values]) -> Values:
 
 @dataclass(frozen=True)
 class ImageScore:
+    """One method's scores on one picture."""
+
     name: str
     group: str
     values: Values
@@ -34,20 +41,21 @@ class ImageScore:
 
 @dataclass(frozen=True)
 class Scores:
-    """Those of one model, or of one folder of results."""
+    """The scores of one model, or of one folder of results."""
 
     name: str
     images: Sequence[ImageScore]
     overall: Mapping[str | None, Values] | None = None
-    """Scores that are no means of the pictures' own: by group, and under None for all."""
+    """Scores of the whole set, such as mIoU: by group, and under None for all pictures."""
 
     @property
     def mean(self) -> Values:
+        """Each metric over the whole set."""
         return self.overall[None] if self.overall else mean_of(image.values for image in self.images)
 
     @property
     def worst(self) -> Values:
-        """Of the trials, in which one bad photo matters more than the mean."""
+        """The worst value of each trust metric, where one bad photo matters more than the mean."""
         trials = [METRICS[name] for name in self.mean if name in METRICS and METRICS[name].against is Against.INPUT]
         found = {
             each: [image.values[each.name] for image in self.images if each.name in image.values] for each in trials
@@ -56,6 +64,7 @@ class Scores:
 
     @property
     def groups(self) -> dict[str, Values]:
+        """The scores of each group, such as `under` and `over`."""
         if self.overall:
             return {name: values for name, values in self.overall.items() if name}
         names = dict.fromkeys(image.group for image in self.images if image.group)
@@ -63,6 +72,7 @@ class Scores:
 
     @property
     def experts(self) -> dict[str, Values]:
+        """The means against each expert's references, where there are several."""
         names = dict.fromkeys(name for image in self.images for name in image.experts)
         return {name: mean_of(each.experts[name] for each in self.images if name in each.experts) for name in names}
 
@@ -74,6 +84,8 @@ class Scores:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """What `evaluate` returns: every method's scores, with how they were made."""
+
     data: Path
     layout: str
     metrics: Sequence[Metric]
@@ -81,16 +93,16 @@ class Evaluation:
     scores: Sequence[Scores]
     """The models, the folders of results, then the untouched input."""
     failed: Mapping[str, str]
-    """Why a picture is in nobody's scores, by its name."""
+    """The cause for each picture that could not be scored, by its name. It counts for no method."""
 
     @property
     def mean(self) -> Values:
-        """Of the first or only model."""
+        """The first model's mean scores, by metric."""
         return self.scores[0].mean
 
     @property
     def images(self) -> Sequence[ImageScore]:
-        """Of the first or only model."""
+        """The first model's scores on each picture."""
         return self.scores[0].images
 
     def as_json(self) -> dict[str, Any]:

@@ -19,7 +19,7 @@ def summary(evaluation: Evaluation) -> list[list[str]]:
     return rows
 
 
-def _inert(text: str) -> str:
+def _escape_formula(text: str) -> str:
     """A spreadsheet would run a name such as `=cmd()`, but takes it as text after an apostrophe."""
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r")) else text
 
@@ -32,7 +32,7 @@ def as_csv(evaluation: Evaluation) -> bytes:
     for scores in evaluation.scores:
         for image in scores.images:
             for expert, values in (image.experts or {"": image.values}).items():
-                names = map(_inert, (scores.name, image.name, image.group, expert))
+                names = map(_escape_formula, (scores.name, image.name, image.group, expert))
                 figures = (f"{values[each.name]:.6f}" if each.name in values else "" for each in evaluation.metrics)
                 writer.writerow([*names, *figures])
     return text.getvalue().encode(errors="backslashreplace")

@@ -17,6 +17,8 @@ _WELL_LIT, _IN_SHADOW = (50, 75), 20  # L*
 
 @dataclass(frozen=True)
 class Trial:
+    """A photo and its result, both uint8 (H, W, 3), with the measurements that several trust metrics share."""
+
     before: np.ndarray
     after: np.ndarray
     fix: trust.Fix | None
@@ -30,7 +32,7 @@ class Trial:
 
     @cached_property
     def faces(self) -> list[tuple[float, float]]:
-        """The L* of each sure face, before and after."""
+        """The L* of each confidently detected face, before and after."""
         before, after = to_planes(self.before), to_planes(self.after)
         found = find_faces(before, before.shape[2] / before.shape[1])
         patches = [face.patch(before) for face in found if face.weight > 0.5]

@@ -1,1 +1,1 @@
-"""Measures of picture quality, on uint8 sRGB arrays (H, W, 3)."""
+"""Image quality metrics. Unless a function says otherwise, a picture is sRGB as uint8 (H, W, 3)."""

@@ -18,12 +18,14 @@ _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
 
 @dataclass(frozen=True)
 class Layout:
+    """Where the convolutions and poolings of a torchvision classifier are."""
+
     stages: tuple[tuple[int, ...], ...]
     """The numbers of the convolutions in torchvision's `features`. LPIPS reads the end of each stage."""
     pooled: tuple[int, ...]
     """The convolutions before which the size halves."""
     pool: int
-    most_pixels: int
+    max_pixels: int
     """What fits in about 8 GB."""
     first_stride: int = 1
     first_padding: int = 1
@@ -36,7 +38,7 @@ LAYOUTS = {
 
 
 def fetch_vgg(announce: Announce, hint: str) -> Path:
-    """Through Hugging Face's client and cache."""
+    """The path of VGG16's weights, downloaded into Hugging Face's cache if need be. `hint` ends the error message."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     if isinstance(cached := try_to_load_from_cache(_VGG_REPOSITORY, "model.safetensors"), str):
@@ -51,6 +53,7 @@ def fetch_vgg(announce: Announce, hint: str) -> Path:
 
 
 def read_weights(path: Path, keys: list[str], what: str) -> dict[str, Tensor]:
+    """The tensors `keys` from a .safetensors or .pth file, as float32. `what` describes them in an error."""
     try:
         stored = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
         return {key: stored[key].float() for key in keys}
@@ -73,7 +76,7 @@ class Backbone(nn.Module):
         self.widths = [len(weights[f"features.{stage[-1]}.bias"]) for stage in self.stages]
 
     def forward(self, image: Tensor) -> Iterator[Tensor]:
-        """Each stage's output for an sRGB batch in 0..1."""
+        """Each stage's features, for sRGB (B, 3, H, W) in 0..1."""
         layout, values = self.layout, (image - self.get_buffer("mean")) / self.get_buffer("deviation")
         for stage in self.stages:
             for at in stage:

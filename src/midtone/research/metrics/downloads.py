@@ -1,4 +1,4 @@
-"""Fetches the files that a metric's makers publish, once, and keeps them in the user's cache."""
+"""Fetches the files that a metric's authors publish, once, and keeps them in the user's cache."""
 
 import hashlib
 import os
@@ -12,26 +12,29 @@ from midtone.errors import SourceError
 from midtone.media.storage import commit
 
 Announce = Callable[[str], None]
-"""Told in one line what is about to be fetched."""
+"""Is given one line that says what is about to be downloaded."""
 
 _TIMEOUT = 30  # seconds of silence
 
 
 def cache_folder() -> Path:
+    """`MIDTONE_CACHE`, or else `midtone` in the user's cache."""
     if chosen := os.environ.get("MIDTONE_CACHE"):
         return Path(chosen)
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "midtone"
 
 
 @dataclass(frozen=True)
-class Published:
+class RemoteFile:
+    """A published file with a known checksum. `what` describes it in messages."""
+
     what: str
     name: str
     """In the cache."""
     url: str
     sha256: str
-    """Or as much of its start as the makers state."""
-    most_bytes: int
+    """Or as much of its start as the authors state."""
+    max_bytes: int
     option: str
     """The option that takes a path instead."""
 
@@ -39,6 +42,7 @@ class Published:
         return hashlib.sha256(data).hexdigest().startswith(self.sha256)
 
     def fetch(self, announce: Announce) -> Path:
+        """The path of the cached copy, which is downloaded first if it is missing or damaged."""
         path = cache_folder() / self.name
         if path.is_file() and self._matches(path.read_bytes()):
             return path
@@ -46,7 +50,7 @@ class Published:
         failure = f"cannot fetch {self.what} from {self.url} ({{}}); {self.option} takes a copy on disk"
         try:
             with urlopen(self.url, timeout=_TIMEOUT) as response:
-                data = response.read(self.most_bytes)
+                data = response.read(self.max_bytes)
         except (OSError, HTTPException) as error:
             raise SourceError(failure.format(getattr(error, "reason", error))) from error
         if not self._matches(data):

@@ -15,14 +15,19 @@ C1, C2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
 
 
 def psnr(a: np.ndarray, b: np.ndarray) -> float:
-    """10 log10(255² / MSE) in dB over all three channels, capped at 60."""
+    """10 log10(255² / MSE) in dB over all three channels of two uint8 (H, W, 3), capped at 60.
+
+    >>> black = np.zeros((16, 16, 3), np.uint8)
+    >>> round(psnr(black, black + 1), 2)
+    48.13
+    """
     check_pictures("PSNR", [a, b])
     error = cv2.norm(a, b, cv2.NORM_L2SQR) / a.size
     return min(PSNR_CAP, 10 * math.log10(255**2 / error)) if error else PSNR_CAP
 
 
 def ssim_map(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """For levels from 0 to 255, at each place where the whole window fits."""
+    """The local SSIM (H - 10, W - 10, ...) of two arrays of levels from 0 to 255."""
     a, b = a.astype(np.float64), b.astype(np.float64)
     mean_a, mean_b = local_mean(a, WINDOW), local_mean(b, WINDOW)
     product, squares = mean_a * mean_b, mean_a * mean_a + mean_b * mean_b
@@ -32,11 +37,22 @@ def ssim_map(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def ssim(a: np.ndarray, b: np.ndarray) -> float:
-    """Wang et al. 2004, equation 13, with an 11x11 Gaussian window of sigma 1.5, averaged over R, G and B."""
+    """The SSIM of two uint8 (H, W, 3), from -1 to 1 for identical pictures.
+
+    This is equation 13 of Wang et al. 2004, with an 11x11 Gaussian window of sigma 1.5, averaged over R, G and B.
+
+    >>> grey = np.full((16, 16, 3), 100, np.uint8)
+    >>> round(ssim(grey, grey // 2), 2)
+    0.8
+    """
     check_pictures("SSIM", [a, b], len(WINDOW))
     return mean_of_map(lambda rows: ssim_map(a[rows], b[rows]), a.shape[:2], len(WINDOW))
 
 
 def match_mean(result: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """The "GT-mean" trick: `result` scaled to the mean grey of its reference, which no real use can know."""
+    """ "GT-mean": `result` scaled to the mean grey of its reference, which is unknown in real use.
+
+    >>> match_mean(np.full((1, 1, 3), 40, np.uint8), np.full((1, 1, 3), 90, np.uint8)).tolist()
+    [[[90, 90, 90]]]
+    """
     return cv2.convertScaleAbs(result, alpha=grey(reference).mean() / max(grey(result).mean(), 1e-6))

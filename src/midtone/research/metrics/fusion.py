@@ -23,7 +23,7 @@ def _covariance(a: np.ndarray, b: np.ndarray, window: np.ndarray) -> np.ndarray:
 
 
 def _strength(levels: np.ndarray) -> np.ndarray:
-    """The length of each patch less its mean."""
+    """The signal strength of each patch: its Euclidean norm once its mean is removed."""
     return _SIDE * np.sqrt(np.maximum(_covariance(levels, levels, _BOX), 0))
 
 
@@ -65,7 +65,14 @@ def _greys(fused: np.ndarray, frames: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def mef_ssim(fused: np.ndarray, frames: Sequence[np.ndarray]) -> float:
-    """Ma, Zeng and Wang 2015: grey, 11x11 patches, three scales. 1 is best."""
+    """MEF-SSIM (Ma, Zeng and Wang 2015), from 0 to 1 for the best: on grey, with 11x11 patches at three scales.
+
+    All pictures are uint8 (H, W, 3), with at least 44 pixels a side.
+
+    >>> frame = np.random.default_rng(0).integers(0, 256, (48, 48, 3), np.uint8)
+    >>> round(mef_ssim(frame, [frame, frame // 2]), 2)
+    1.0
+    """
     check_pictures("MEF-SSIM", [fused, *frames], _SIDE * 2 ** (len(SCALE_WEIGHTS) - 1))
     stack, score = _greys(fused, frames), 1.0
     for weight in SCALE_WEIGHTS / SCALE_WEIGHTS.sum():
@@ -80,12 +87,12 @@ def weighted_ssim(fused: np.ndarray, frames: Sequence[np.ndarray], beta: float =
     A frame's weight is the softmax of -beta (grey - the frame's mean grey)², with white at 1.
     """
     check_pictures("weighted SSIM", [fused, *frames], _SIDE)
-    stack, reach = _greys(fused, frames), _SIDE // 2
+    stack, radius = _greys(fused, frames), _SIDE // 2
     means = stack[1:].mean((1, 2), np.float64, keepdims=True)
 
     def weighted(rows: slice) -> np.ndarray:
         band = stack[:, rows]
-        weights = np.exp(-beta * ((band[1:, reach:-reach, reach:-reach] - means) / 255) ** 2)
+        weights = np.exp(-beta * ((band[1:, radius:-radius, radius:-radius] - means) / 255) ** 2)
         return np.average([ssim_map(band[0], frame) for frame in band[1:]], 0, weights)
 
     return mean_of_map(weighted, stack.shape[1:], _SIDE)

@@ -9,15 +9,16 @@ import cv2
 import numpy as np
 
 from midtone.errors import SourceError
-from midtone.research.metrics.downloads import Published
+from midtone.research.metrics.downloads import RemoteFile
+from midtone.research.metrics.matfile import read_matrix
 from midtone.research.metrics.windows import check_pictures, gaussian, grey
 
-PARAMETERS = Published(
+PARAMETERS = RemoteFile(
     what="NIQE's parameters",
     name="niqe-modelparameters.mat",
     url="https://raw.githubusercontent.com/utlive/niqe/d80aead297ff48b0254c39806f3a277b3ecbfc8d/modelparameters.mat",
     sha256="fa2aa4d12dd9595c3fb6bf8b4e1a15c79d5d1469238d0901c88dead195be578d",
-    most_bytes=1 << 20,
+    max_bytes=1 << 20,
     option="--niqe-parameters",
 )
 
@@ -30,20 +31,19 @@ _NEIGHBOURS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
 @dataclass(frozen=True, eq=False)
 class Pristine:
-    """The Gaussian that the makers fitted to the features of 125 photos."""
+    """The Gaussian that the authors fitted to the features of 125 photos."""
 
     mean: np.ndarray
     covariance: np.ndarray
 
     @classmethod
     def read(cls, path: Path) -> "Pristine":
-        from scipy.io import loadmat
-
+        """Read the authors' modelparameters.mat: a mean (36,) and a covariance (36, 36)."""
         try:
-            with path.open("rb") as file:
-                stored = loadmat(file)
-            return cls(stored["mu_prisparam"].reshape(_FEATURES), stored["cov_prisparam"].reshape(_FEATURES, _FEATURES))
-        except Exception as error:  # SciPy has many ways of failing on another kind of file
+            data = path.read_bytes()
+            mean, covariance = read_matrix(data, "mu_prisparam"), read_matrix(data, "cov_prisparam")
+            return cls(mean.reshape(_FEATURES), covariance.reshape(_FEATURES, _FEATURES))
+        except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or "it is not NIQE's modelparameters.mat"
             raise SourceError(f"{path}: {cause}") from error
 
@@ -69,13 +69,13 @@ def _fit(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.nd
     return shapes[best], (right - left) * second[best] / first[best], left, right
 
 
-def _normalised(levels: np.ndarray) -> np.ndarray:
-    """Equation 1: less the local mean, over the local deviation."""
+def _mscn(levels: np.ndarray) -> np.ndarray:
+    """Equation 1: the mean-subtracted, contrast-normalised (MSCN) coefficients."""
     mean, power = (
         cv2.sepFilter2D(each, -1, _WINDOW, _WINDOW, borderType=cv2.BORDER_REPLICATE) for each in (levels, levels**2)
     )
     centred = levels - mean
-    centred[np.abs(centred) < 1e-9] = 0  # or in a flat area the processor's rounding would choose the sign
+    centred[np.abs(centred) < 1e-9] = 0  # otherwise rounding errors would decide the sign in flat areas
     return centred / (np.sqrt(np.abs(power - mean**2)) + 1)
 
 
@@ -89,18 +89,22 @@ def _row_features(band: np.ndarray) -> np.ndarray:
 
 
 def features(picture: np.ndarray) -> np.ndarray:
-    """(patches, 36): the statistics of each 96x96 patch at full and half size. NaN where a patch is flat."""
+    """The statistics (patches, 36) of each 96x96 patch at full and half size. They are NaN for a flat patch.
+
+    >>> features(np.random.default_rng(0).integers(0, 256, (96, 200, 3), np.uint8)).shape
+    (2, 36)
+    """
     check_pictures("NIQE", [picture], _PATCH)
     rows, columns = (side // _PATCH for side in picture.shape[:2])
     full = grey(picture[: rows * _PATCH, : columns * _PATCH])
     half = cv2.sepFilter2D(full, -1, _HALVING, _HALVING, anchor=(3, 3), borderType=cv2.BORDER_REFLECT)[::2, ::2]
     with np.errstate(invalid="ignore", divide="ignore"):
-        scales = [[_row_features(band) for band in np.split(_normalised(each), rows)] for each in (full, half)]
+        scales = [[_row_features(band) for band in np.split(_mscn(each), rows)] for each in (full, half)]
     return np.hstack([np.vstack(scale) for scale in scales])
 
 
 def niqe(picture: np.ndarray, pristine: Pristine) -> float:
-    """Equation 10, on the grey picture. Lower is more natural; good photos score about 2 to 4."""
+    """Equation 10, on the grey of uint8 (H, W, 3). Lower is more natural; good photos score about 2 to 4."""
     found = features(picture)
     whole = found[np.isfinite(found).all(1)]
     if len(whole) < 2:

@@ -12,9 +12,16 @@ Record = Mapping[str, Any]
 
 
 def average_precision(
-    truths: Sequence[Sequence[Record]], finds: Sequence[Sequence[Record]], most: int
+    truths: Sequence[Sequence[Record]], detections: Sequence[Sequence[Record]], max_detections: int
 ) -> dict[str, float]:
-    """Over photos, of whose finds the `most` surest count: at an IoU of 0.5, and the mean from 0.5 to 0.95."""
+    """COCO's AP at an IoU of 0.5 (`ap50`) and averaged from 0.5 to 0.95 (`ap`), from one list of boxes a photo.
+
+    Only each photo's `max_detections` highest scores count. Without any true box the result is empty.
+
+    >>> box = {"category_id": 1, "bbox": [0, 0, 10, 10]}
+    >>> round(average_precision([[box]], [[box | {"score": 0.9}]], 100)["ap"], 3)
+    1.0
+    """
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval
 
@@ -37,17 +44,21 @@ def average_precision(
     if not classes:
         return {}
     with redirect_stdout(io.StringIO()):
-        judge = COCOeval(indexed(truths), indexed(finds), "bbox")
-        judge.params.maxDets, judge.params.areaRng, judge.params.areaRngLbl = [most], judge.params.areaRng[:1], ["all"]
-        judge.evaluate()
-        judge.accumulate()
-    precision = judge.eval["precision"]
+        evaluator = COCOeval(indexed(truths), indexed(detections), "bbox")
+        evaluator.params.maxDets, evaluator.params.areaRng, evaluator.params.areaRngLbl = (
+            [max_detections],
+            evaluator.params.areaRng[:1],
+            ["all"],
+        )
+        evaluator.evaluate()
+        evaluator.accumulate()
+    precision = evaluator.eval["precision"]
     parts = {"ap50": precision[0], "ap": precision}
     return {name: float(part[part >= 0].mean()) for name, part in parts.items() if (part >= 0).any()}
 
 
 class MeanIou:
-    """Over all the pixels that it has been shown, and the classes that are in them or were found there."""
+    """Accumulates the mean IoU over all pixels, and over the classes that are present or predicted."""
 
     def __init__(self, classes: int, ignored: int) -> None:
         from torchmetrics.classification import MulticlassJaccardIndex
@@ -56,6 +67,7 @@ class MeanIou:
         self._classes, self._index = classes, MulticlassJaccardIndex(classes + 1, None, ignored, zero_division=0)
 
     def add(self, found: np.ndarray, truth: np.ndarray) -> None:
+        """Count one photo. Both arrays are (H, W) of class numbers."""
         import torch
 
         found = np.where((found >= 0) & (found < self._classes), found, self._classes)
@@ -64,6 +76,7 @@ class MeanIou:
         )
 
     def values(self) -> dict[str, float]:
+        """`{"miou": ...}` in 0..1, or nothing if no pixel counted."""
         counts = self._index.confmat
         present = (counts.sum(0) + counts.sum(1) > 0)[: self._classes]
         return {"miou": float(self._index.compute()[: self._classes][present].mean())} if present.any() else {}

@@ -1,4 +1,6 @@
-"""Measures of whether a fix can be left alone with a folder. Pictures are uint8 RGB; none needs a reference."""
+"""Measures the faults that matter when a folder is fixed unattended. Pictures are uint8 (H, W, 3), with no
+reference.
+"""
 
 from collections.abc import Callable
 
@@ -25,18 +27,23 @@ def change(before: np.ndarray, after: np.ndarray) -> float:
 
 
 def re_exposed(pixels: np.ndarray, stops: float) -> np.ndarray:
+    """The picture with its linear light multiplied by 2 ** `stops`, and clipped.
+
+    >>> re_exposed(np.full((1, 1, 3), 128, np.uint8), -1).tolist()
+    [[[92, 92, 92]]]
+    """
     return from_planes(transfer.SRGB.encode(transfer.SRGB.decode(to_planes(pixels)) * 2.0**stops), np.uint8)
 
 
 def steadiness(pixels: np.ndarray, fix: Fix) -> tuple[float, float]:
-    """Over the sweep, in mean L*: the largest step, and the most by which a darker input comes out brighter."""
+    """Sweep the exposure. Returns, in mean L*, the largest step and the most by which a darker input ends brighter."""
     sweep = np.arange(SWEEP[0], SWEEP[1] + STEP / 2, STEP).tolist()
     lightness = np.array([to_lab(to_planes(fix(re_exposed(pixels, stops))[::2, ::2]))[0].mean() for stops in sweep])
     return float(np.abs(np.diff(lightness)).max()), float((np.maximum.accumulate(lightness) - lightness).max())
 
 
 def turning(pixels: np.ndarray, fix: Fix) -> float:
-    """The most that a turn or a mirroring moves the result's mean luma, in levels."""
+    """The most that a rotation or a flip of the input moves the result's mean luma, in levels of 255."""
     views = [np.rot90(pixels, k) for k in range(4)] + [pixels[:, ::-1], pixels[::-1]]
     first, *others = (_mean_luma(fix(view)) for view in views)
     return max(abs(other - first) for other in others)

@@ -17,9 +17,13 @@ def gaussian(side: int, sigma: float) -> np.ndarray:
 
 
 def local_mean(values: np.ndarray, window: np.ndarray) -> np.ndarray:
-    """The weighted mean at each place where the whole window fits."""
-    reach = len(window) // 2
-    return cv2.sepFilter2D(values, -1, window, window)[reach:-reach, reach:-reach]
+    """The weighted mean under the separable `window`, at each position where all of it fits.
+
+    >>> local_mean(np.ones((20, 30)), gaussian(11, 1.5)).shape
+    (10, 20)
+    """
+    radius = len(window) // 2
+    return cv2.sepFilter2D(values, -1, window, window)[radius:-radius, radius:-radius]
 
 
 def mean_of_map(local_map: Callable[[slice], np.ndarray], size: tuple[int, ...], side: int) -> float:
@@ -34,12 +38,12 @@ def grey(picture: np.ndarray) -> np.ndarray:
     return np.rint(picture @ _REC_601)
 
 
-def check_pictures(metric: str, pictures: list[np.ndarray], least: int = 1) -> None:
-    """Raise unless all are uint8 RGB of one size, with `least` pixels a side."""
+def check_pictures(metric: str, pictures: list[np.ndarray], min_side: int = 1) -> None:
+    """Raise unless all are uint8 (H, W, 3) of one size, with at least `min_side` pixels a side."""
     if any(each.dtype != np.uint8 or each.shape[2:] != (3,) for each in pictures):
         raise UsageError(f"{metric} takes uint8 arrays of (height, width, 3)")
     sizes = list(dict.fromkeys(f"{each.shape[1]}x{each.shape[0]}" for each in pictures))
     if len(sizes) > 1:
         raise UsageError(f"{metric} compares pictures of one size, not {' and '.join(sizes)}")
-    if min(pictures[0].shape[:2]) < least:
-        raise UsageError(f"{metric} needs {least} pixels a side, and the picture is {sizes[0]}")
+    if min(pictures[0].shape[:2]) < min_side:
+        raise UsageError(f"{metric} needs {min_side} pixels a side, and the picture is {sizes[0]}")

@@ -10,18 +10,20 @@ import numpy as np
 
 from midtone import extras
 from midtone.errors import UsageError
-from midtone.research.evaluation.cases import Case
+from midtone.research.evaluation.tasks import Sample
 from midtone.research.evaluation.trials import TRIALS
 from midtone.research.metrics.downloads import Announce
 from midtone.research.metrics.fidelity import psnr, ssim
 from midtone.research.metrics.fusion import mef_ssim, weighted_ssim
 from midtone.research.metrics.niqe import PARAMETERS, Pristine, niqe
 
-Formula = Callable[[np.ndarray, Any], float | None]
-"""From a result and whatever its metric compares it with."""
+MetricFunction = Callable[[np.ndarray, Any], float | None]
+"""From a result, as uint8 (H, W, 3), and what it is compared with, to a score or None."""
 
 
 class Against(Enum):
+    """What a metric compares a result with. Each value completes the message "... needs"."""
+
     REFERENCE = "a reference for each picture; --against-input compares each photo with itself"
     BRACKET = "brackets"
     INPUT = "single photos"
@@ -31,6 +33,8 @@ class Against(Enum):
 
 @dataclass(frozen=True)
 class MetricOptions:
+    """The options of `evaluate` that change how a metric is computed."""
+
     gt_mean: bool = False
     niqe_parameters: Path | None = None
     lpips_backbone: str = "vgg"
@@ -44,32 +48,35 @@ class MetricOptions:
 
 @dataclass(frozen=True)
 class Metric:
+    """A metric's name, its label in tables, and how to load its function."""
+
     name: str
     label: str
     against: Against
-    load: Callable[[MetricOptions, Announce], Formula] = lambda *_: lambda result, other: None
+    load: Callable[[MetricOptions, Announce], MetricFunction] = lambda *_: lambda result, other: None
     lower_is_better: bool = False
     decimals: int = 4
 
     def show(self, value: float | None) -> str:
+        """The value as a table prints it."""
         return "-" if value is None else f"{value:.{self.decimals}f}"
 
 
-def _load_lpips(options: MetricOptions, announce: Announce) -> Formula:
+def _load_lpips(options: MetricOptions, announce: Announce) -> MetricFunction:
     extras.require("torch", "LPIPS")
     from midtone.research.metrics.lpips import Lpips
 
     return Lpips(options.lpips_backbone, options.lpips_weights, options.lpips_linear, announce)
 
 
-def _load_niqe(options: MetricOptions, announce: Announce) -> Formula:
+def _load_niqe(options: MetricOptions, announce: Announce) -> MetricFunction:
     pristine = Pristine.read(options.niqe_parameters or PARAMETERS.fetch(announce))
     return lambda result, _: niqe(result, pristine)
 
 
 def _trial(name: str) -> Metric:
-    label, formula = TRIALS[name]
-    return Metric(name, label, Against.INPUT, lambda *_: lambda result, trial: formula(trial), name != "face-lift", 1)
+    label, function = TRIALS[name]
+    return Metric(name, label, Against.INPUT, lambda *_: lambda result, trial: function(trial), name != "face-lift", 1)
 
 
 METRICS = {
@@ -87,7 +94,11 @@ METRICS = {
 
 
 def parse_metrics(names: str | Sequence[str]) -> list[Metric]:
-    """From names, which commas may join."""
+    """The metrics with these names, which commas may join.
+
+    >>> [metric.label for metric in parse_metrics("psnr,mef_ssim")]
+    ['PSNR', 'MEF-SSIM']
+    """
     words = (names if isinstance(names, str) else ",".join(names)).lower().replace("_", "-").replace(",", " ").split()
     if unknown := [word for word in words if word not in METRICS]:
         raise UsageError(f"no metric is called {unknown[0]}; there are {', '.join(METRICS)}")
@@ -100,18 +111,18 @@ def _labelled(metric: Metric, options: MetricOptions) -> Metric:
     return replace(metric, label=f"{metric.label} ({', '.join(notes)})") if notes else metric
 
 
-def choose_metrics(asked: Sequence[Metric], cases: Sequence[Case], options: MetricOptions) -> list[Metric]:
-    """Those asked for, if the cases allow them, or else the usual ones, each with its full label."""
-    offered = {
-        Against.BRACKET: all(len(case.sources) > 1 for case in cases),
-        Against.REFERENCE: all(case.references for case in cases),
-        Against.INPUT: all(len(case.sources) == 1 for case in cases),
+def choose_metrics(asked: Sequence[Metric], samples: Sequence[Sample], options: MetricOptions) -> list[Metric]:
+    """The metrics asked for, or else the defaults, with full labels. Raises if the samples lack what one needs."""
+    available = {
+        Against.BRACKET: all(len(sample.sources) > 1 for sample in samples),
+        Against.REFERENCE: all(sample.references for sample in samples),
+        Against.INPUT: all(len(sample.sources) == 1 for sample in samples),
         Against.NOTHING: True,
     }
-    usual = [metric for metric in parse_metrics("mef-ssim psnr ssim") if offered[metric.against]]
-    chosen = asked or usual or [METRICS["niqe"]]
+    defaults = [metric for metric in parse_metrics("mef-ssim psnr ssim") if available[metric.against]]
+    chosen = asked or defaults or [METRICS["niqe"]]
     for metric in chosen:
-        if not offered[metric.against]:
+        if not available[metric.against]:
             raise UsageError(f"{metric.label} needs {metric.against.value}")
     if options.gt_mean and not any(metric.against is Against.REFERENCE for metric in chosen):
         raise UsageError("GT-mean applies only to PSNR, SSIM and LPIPS, which need references")

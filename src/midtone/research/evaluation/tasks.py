@@ -1,4 +1,4 @@
-"""The tasks that can be scored: each turns a data set into cases, and says how a model answers one."""
+"""The tasks that can be scored: each turns a data set into samples, and loads a model to predict their results."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -16,12 +16,12 @@ from midtone.photo.arrays import fix
 from midtone.research.datasets.contents import DataSet, Pair
 from midtone.research.evaluation.trials import TRIALS
 
-Answer = Callable[[Sequence[np.ndarray]], np.ndarray]
+Predictor = Callable[[Sequence[np.ndarray]], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Case:
-    """One result to make and score."""
+class Sample:
+    """One photo or bracket to correct and score, with its references."""
 
     name: str
     stem: str
@@ -34,52 +34,54 @@ class Case:
 
 @dataclass(frozen=True)
 class Task:
-    cases: Callable[[DataSet], list[Case]]
-    load: Callable[[Any], tuple[Card, Answer]]
+    """How to list a task's samples and load its models."""
+
+    samples: Callable[[DataSet], list[Sample]]
+    load: Callable[[Any], tuple[Card, Predictor]]
     """From a model's name or path, or a loaded one."""
     metrics: tuple[str, ...] = ()
-    """The usual ones, if they are not the data's."""
+    """The default metrics, where they do not follow from the data."""
 
 
-def _fix_cases(dataset: DataSet) -> list[Case]:
+def _fix_samples(dataset: DataSet) -> list[Sample]:
     pairs = dataset.pairs or [Pair(photo, {}, photo.stem) for photo in dataset.photos]
     if not pairs:
         raise UsageError("the fix task needs pairs or photos, and these folders look like brackets")
     shared = os.path.commonpath([pair.source.absolute().parent for pair in pairs])
     names = [pair.source.absolute().relative_to(shared) for pair in pairs]
     return [
-        Case(name.as_posix(), name.with_suffix("").as_posix(), (pair.source,), pair.references, pair.group)
+        Sample(name.as_posix(), name.with_suffix("").as_posix(), (pair.source,), pair.references, pair.group)
         for name, pair in zip(names, pairs, strict=True)
     ]
 
 
-def _fuse_cases(dataset: DataSet) -> list[Case]:
+def _fuse_samples(dataset: DataSet) -> list[Sample]:
     if not dataset.brackets:
         raise UsageError("a fusion is scored on brackets: a folder with one sub-folder of frames for each scene")
     return [
-        Case(each.scene, each.scene, each.frames, {"": each.reference} if each.reference else {})
+        Sample(each.scene, each.scene, each.frames, {"": each.reference} if each.reference else {})
         for each in dataset.brackets
     ]
 
 
-def _fixer(choice: Any) -> tuple[Card, Answer]:
+def _fixer(choice: Any) -> tuple[Card, Predictor]:
     model = load_model(choice)
     return model.card, lambda sources: fix(sources[0], model=model)
 
 
-def _fuser(choice: Any) -> tuple[Card, Answer]:
-    """Published sets are registered, and their metrics compare with every frame as it lies."""
+def _fuser(choice: Any) -> tuple[Card, Predictor]:
+    """The frames are not aligned: published sets already are, and the metrics compare with the frames as they are."""
     fuser = load_fuser(choice)
 
-    def answer(sources: Sequence[np.ndarray]) -> np.ndarray:
+    def predict(sources: Sequence[np.ndarray]) -> np.ndarray:
         fuser.admit(sources[0].size // 3, len(sources))
         return fuser.fuse(sources)
 
-    return fuser.card, answer
+    return fuser.card, predict
 
 
 TASKS = {
-    "fix": Task(_fix_cases, _fixer),
-    "trust": Task(_fix_cases, _fixer, tuple(TRIALS)),
-    "fuse": Task(_fuse_cases, _fuser),
+    "fix": Task(_fix_samples, _fixer),
+    "trust": Task(_fix_samples, _fixer, tuple(TRIALS)),
+    "fuse": Task(_fuse_samples, _fuser),
 }

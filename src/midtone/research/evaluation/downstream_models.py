@@ -17,12 +17,12 @@ from midtone.research.datasets.regions import CLASSES
 from midtone.research.metrics.downloads import Announce
 
 Detector = Callable[[np.ndarray], Iterable[Sequence[Any]]]
-"""From uint8 RGB to each find's left, top, right, bottom and score, and its class's name or id among several."""
+"""From uint8 RGB to each detection's left, top, right, bottom and score, and its class's name or id among several."""
 Segmenter = Callable[[np.ndarray], np.ndarray]
 """From uint8 RGB to Cityscapes's train ids, at any size."""
 Choice = str | os.PathLike[str] | Callable[[np.ndarray], Any]
 
-_UNSURE = 0.02  # the lowest score that counts; average precision gains from every find
+_SCORE_THRESHOLD = 0.02  # low, because average precision gains from every detection
 
 
 def _function(name: str) -> Any:
@@ -54,7 +54,7 @@ def _yunet(path: str) -> Detector:
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
     try:
         network = cv2.FaceDetectorYN.create(
-            "onnx", np.fromfile(path, np.uint8), np.empty(0, np.uint8), (320, 320), _UNSURE, 0.3
+            "onnx", np.fromfile(path, np.uint8), np.empty(0, np.uint8), (320, 320), _SCORE_THRESHOLD, 0.3
         )
         network.detect(np.zeros((320, 320, 3), np.uint8))
     except (OSError, cv2.error) as error:
@@ -74,6 +74,7 @@ def _yunet(path: str) -> Detector:
 
 
 def load_detector(choice: Choice, announce: Announce) -> Detector:
+    """A function as it is, or the detector that `file.py:function`, a YuNet file or a Hugging Face name means."""
     if found := choice if callable(choice) else _function(choice := os.fspath(choice)):
         return found
     if Path(name := str(choice)).suffix.lower() == ".onnx":
@@ -81,11 +82,12 @@ def load_detector(choice: Choice, announce: Announce) -> Detector:
     run = _pipeline("object-detection", name, announce)
     return lambda pixels: [
         (*(each["box"][edge] for edge in ("xmin", "ymin", "xmax", "ymax")), each["score"], each["label"])
-        for each in run(Image.fromarray(pixels), threshold=_UNSURE)
+        for each in run(Image.fromarray(pixels), threshold=_SCORE_THRESHOLD)
     ]
 
 
 def load_segmenter(choice: Choice, announce: Announce) -> Segmenter:
+    """A function as it is, or the segmenter that `file.py:function` or a Hugging Face name means."""
     if found := choice if callable(choice) else _function(choice := os.fspath(choice)):
         return found
     run = _pipeline("image-segmentation", str(choice), announce)
