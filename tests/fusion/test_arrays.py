@@ -10,8 +10,8 @@ from scenes import DATA, gap, good, needs_data, noisy, with_alpha
 
 import midtone
 from midtone.errors import ModelError, SourceError, TooLargeError, UsageError
-from midtone.fusion.alignment import STILL, moved
-from midtone.fusion.registration import Layer, find_warps
+from midtone.fusion.alignment import IDENTITY, transform_points
+from midtone.fusion.registration import WorkingFrame, find_warps
 from midtone.image.ranges import from_planes, to_planes
 from midtone.research.datasets.reading import read_rgb
 from midtone.research.metrics.fusion import mef_ssim
@@ -76,10 +76,13 @@ def test_a_colour_that_burns_out_in_the_bright_frame_keeps_its_hue():
 @pytest.mark.parametrize(("name", "scale"), [("coffee", 1), ("astronaut", 3)])
 def test_known_shakes_are_undone_across_large_gaps_in_exposure(name, scale, seed):
     frames = [noisy(cv2.resize(frame, None, fx=scale, fy=scale), 1.5) for frame in bracket(name, (-4, 0, 3))]
-    warps = [shake(frames[0].shape, seed), STILL, shake(frames[0].shape, seed + 100)]
-    found = find_warps([Layer("", shaken(*pair), None, True) for pair in zip(frames, warps, strict=True)], 1)
+    warps = [shake(frames[0].shape, seed), IDENTITY, shake(frames[0].shape, seed + 100)]
+    found = find_warps([WorkingFrame("", shaken(*pair), None, True) for pair in zip(frames, warps, strict=True)], 1)
     grid = np.indices((5, 5)).reshape(2, -1).T / 4 * frames[0].shape[1::-1]
-    left = [np.linalg.norm(moved(grid, a) - moved(grid, b), axis=1).mean() for a, b in zip(found, warps, strict=True)]
+    left = [
+        np.linalg.norm(transform_points(grid, a) - transform_points(grid, b), axis=1).mean()
+        for a, b in zip(found, warps, strict=True)
+    ]
     assert max(left) < 0.5
 
 
@@ -104,8 +107,8 @@ def test_moving_clouds_do_not_drag_the_ground_along():
     scenes = [light("astronaut") for _ in range(3)]
     for k, scene in enumerate(scenes):
         scene[:270] = np.roll(scene[:270], 5 * k, axis=1)
-    layers = [Layer("", exposed(scene, 2 * k - 2), None, True) for k, scene in enumerate(scenes)]
-    assert all(warp is STILL for warp in find_warps(layers, 1))
+    layers = [WorkingFrame("", exposed(scene, 2 * k - 2), None, True) for k, scene in enumerate(scenes)]
+    assert all(warp is IDENTITY for warp in find_warps(layers, 1))
 
 
 @pytest.mark.parametrize("method", ["swift", "mertens"])
@@ -217,4 +220,11 @@ def test_a_bracket_too_large_for_its_method_is_refused_before_any_work():
 @needs_data
 def test_the_real_tripod_bracket_is_not_moved():
     frames = sorted(map(read_rgb, (DATA / "brackets/moving-arch").iterdir()), key=np.mean)
-    assert all(warp is STILL for warp in find_warps([Layer("", frame, None, True) for frame in frames], 2))
+    assert all(warp is IDENTITY for warp in find_warps([WorkingFrame("", frame, None, True) for frame in frames], 2))
+
+
+def test_a_tripod_bracket_in_which_something_moves_is_not_warped():
+    frames = [frame.copy() for frame in bracket()]
+    for k, frame in enumerate(frames):
+        frame[60:160, 40 + 30 * k : 100 + 30 * k] = frame[:100, -60:]
+    assert all(warp is IDENTITY for warp in find_warps([WorkingFrame("", frame, None, True) for frame in frames], 1))

@@ -6,9 +6,9 @@ import numpy as np
 from PIL import Image
 
 from midtone.errors import UsageError
-from midtone.fusion.bracket import Shot, arrange, check_count
+from midtone.fusion.bracket import Frame, arrange, check_count
 from midtone.fusion.methods import Method, load_fuser
-from midtone.fusion.pipeline import admit_bracket, fuse_shots
+from midtone.fusion.pipeline import admit_bracket, fuse_bracket
 from midtone.image.conversion import convert
 from midtone.media.in_memory import Held, unwrap
 from midtone.models.catalogue import DEFAULT
@@ -21,6 +21,10 @@ def fuse(
 
     The result has the type, the shape and the framing of the middle exposure, and an array has the deepest frame's
     dtype. `method` is `swift`, `hdfformer`, `mertens` or a model folder.
+
+    >>> frames = [np.full((40, 60, 3), level, np.uint8) for level in (30, 120, 230)]
+    >>> fuse(frames).shape
+    (40, 60, 3)
     """
     if isinstance(frames, Image.Image) or (isinstance(frames, np.ndarray) and frames.ndim < 4 and frames.shape[-1] < 5):
         frames = [frames]  # type: ignore[list-item]
@@ -30,9 +34,9 @@ def fuse(
     check_count(names := [f"frames[{k}]" for k in range(len(frames))])
     fuser = load_fuser(method, device)
     held = [unwrap(each, lambda pixels: admit_bracket(pixels, len(names), fuser), copy=False) for each in frames]
-    shots, middle = arrange([Shot.of(name, raster) for name, (raster, _) in zip(names, held, strict=True)])
-    like, restore = held[chosen := names.index(shots[middle].name)]
-    fused = fuse_shots(shots, middle, fuser, align, deghost, borrowed=True).raster
+    bracket, middle = arrange([Frame.of(name, raster) for name, (raster, _) in zip(names, held, strict=True)])
+    like, restore = held[chosen := names.index(bracket[middle].name)]
+    fused = fuse_bracket(bracket, middle, fuser, align, deghost, borrowed=True).raster
     same_form = (fused.pixels.dtype, fused.colours) == (like.pixels.dtype, like.colours)
     if isinstance(frames[chosen], Image.Image) and not same_form:
         fused = convert(fused, like.space, like.pixels.dtype, like.colours, keep_alpha=True)

@@ -15,26 +15,32 @@ from midtone.image.thumbnails import glimpse_of
 
 
 @dataclass(frozen=True, eq=False)
-class Shot:
+class Frame:
+    """One exposure of a bracket, with a small grey copy for comparing it with the others."""
+
     name: str
     """For messages."""
     raster: Raster
     glimpse: Planes
 
     @classmethod
-    def of(cls, name: str, raster: Raster) -> "Shot":
+    def of(cls, name: str, raster: Raster) -> "Frame":
+        """Make the small copy from the raster."""
         return cls(name, raster, glimpse_of(raster))
 
     @property
     def size(self) -> tuple[int, int]:
+        """The width and the height."""
         return self.raster.width, self.raster.height
 
-    def turned(self, turns: int) -> "Shot":
+    def turned(self, turns: int) -> "Frame":
+        """Rotated anticlockwise by this many quarter turns."""
         raster = replace(self.raster, pixels=np.rot90(self.raster.pixels, turns))
-        return Shot(self.name, raster, np.ascontiguousarray(np.rot90(self.glimpse, turns)))
+        return Frame(self.name, raster, np.ascontiguousarray(np.rot90(self.glimpse, turns)))
 
 
 def check_count(names: Sequence[str]) -> None:
+    """Raise unless there are 2 to `limits.MAX_FRAMES` frames."""
     if len(names) < 2:
         what = f"{names[0]} is only one frame" if names else "there are no frames"
         raise UsageError(f"{what}: a bracket has 2 to {limits.MAX_FRAMES}, and fix corrects a single photo")
@@ -43,59 +49,66 @@ def check_count(names: Sequence[str]) -> None:
 
 
 def by_exposure(glimpses: Sequence[Planes]) -> tuple[list[int], int]:
-    """The frames' numbers, darkest first, and the middle one's. Of two in the middle, it is the one less clipped."""
+    """The frames' indices, darkest first, and the middle one's. Of two in the middle, the less clipped is chosen."""
     order = sorted(range(len(glimpses)), key=lambda k: (float(glimpses[k].mean()), glimpses[k].tobytes()))
     middle = order[(len(order) - 1) // 2 : len(order) // 2 + 1]
     return order, min(middle, key=lambda k: float(np.mean((2 * glimpses[k] - 1) ** 8)))
 
 
-def _check_sizes(shots: Sequence[Shot]) -> None:
-    sizes = [sorted(shot.size) for shot in shots]
-    usual = shots[sizes.index(max(sizes, key=sizes.count))]
-    for shot in shots:
-        if sorted(shot.size) != sorted(usual.size):
+def _check_sizes(frames: Sequence[Frame]) -> None:
+    sizes = [sorted(frame.size) for frame in frames]
+    usual = frames[sizes.index(max(sizes, key=sizes.count))]
+    for frame in frames:
+        if sorted(frame.size) != sorted(usual.size):
             raise SourceError(
                 "{} is {}x{}, but {} is {}x{}: the frames of a bracket have one size".format(
-                    shot.name, *shot.size, usual.name, *usual.size
+                    frame.name, *frame.size, usual.name, *usual.size
                 )
             )
 
 
-def _like(shot: Shot, neighbour: Shot) -> Shot:
-    """A camera that points up or down may tag each frame with another orientation, though it never turned."""
-    fitting = [turned for turns in range(4) if (turned := shot.turned(turns)).size == neighbour.size]
-    alike = (each for each in fitting if (likeness(each.glimpse, neighbour.glimpse) or 0) >= 2 * SAME_SCENE)
-    return next(alike, None) or max(fitting, key=lambda each: likeness(each.glimpse, neighbour.glimpse) or 0)
+def _oriented_like(frame: Frame, neighbour: Frame) -> Frame:
+    """Rotate `frame` to match its neighbour. A camera that points up or down may tag frames inconsistently."""
+    fitting = [turned for turns in range(4) if (turned := frame.turned(turns)).size == neighbour.size]
+    similar = (each for each in fitting if (likeness(each.glimpse, neighbour.glimpse) or 0) >= 2 * SAME_SCENE)
+    return next(similar, None) or max(fitting, key=lambda each: likeness(each.glimpse, neighbour.glimpse) or 0)
 
 
-def _check_scene(shots: Sequence[Shot], middle: int) -> None:
-    """Each frame must be linked to the others by a chain of likenesses. A blank frame links nothing, but may be in."""
-    scenes, judged = [{k} for k in range(len(shots))], set[int]()
-    for first, second in sorted(combinations(range(len(shots)), 2), key=lambda pair: pair[1] - pair[0]):
-        if second not in scenes[first] and (alike := likeness(shots[first].glimpse, shots[second].glimpse)) is not None:
-            judged |= {first, second}
-            if alike >= SAME_SCENE:
+def _check_scene(frames: Sequence[Frame], middle: int) -> None:
+    """Raise unless similar pairs connect all frames. A blank frame cannot be compared, and is accepted."""
+    scenes, compared = [{k} for k in range(len(frames))], set[int]()
+    for first, second in sorted(combinations(range(len(frames)), 2), key=lambda pair: pair[1] - pair[0]):
+        if (
+            second not in scenes[first]
+            and (similar := likeness(frames[first].glimpse, frames[second].glimpse)) is not None
+        ):
+            compared |= {first, second}
+            if similar >= SAME_SCENE:
                 joined = scenes[first] | scenes[second]
                 scenes = [joined if k in joined else scene for k, scene in enumerate(scenes)]
     main = max(scenes, key=lambda scene: (len(scene), middle in scene))
-    if strangers := sorted(judged - main):
-        names = ", ".join(shots[k].name for k in strangers)
-        verb = "shows" if len(strangers) == 1 else "show"
-        raise SourceError(f"{names} {verb} another scene than {shots[min(main)].name}: the pictures are unrelated")
+    if unrelated := sorted(compared - main):
+        names = ", ".join(frames[k].name for k in unrelated)
+        verb = "shows" if len(unrelated) == 1 else "show"
+        raise SourceError(f"{names} {verb} another scene than {frames[min(main)].name}: the pictures are unrelated")
 
 
-def outward(count: int, middle: int) -> list[tuple[int, int]]:
-    """Each frame but the middle one, with its neighbour towards the middle, which comes before it."""
+def pairs_from_middle(count: int, middle: int) -> list[tuple[int, int]]:
+    """Each frame but the middle one, with its neighbour towards the middle, working outwards.
+
+    >>> pairs_from_middle(4, 1)
+    [(0, 1), (2, 1), (3, 2)]
+    """
     return [(k, k + 1) for k in range(middle - 1, -1, -1)] + [(k, k - 1) for k in range(middle + 1, count)]
 
 
-def arrange(shots: Sequence[Shot]) -> tuple[list[Shot], int]:
-    """The bracket, darkest first, and the place of its middle exposure, which keeps its way up."""
-    check_count([shot.name for shot in shots])
-    _check_sizes(shots)
-    order, chosen = by_exposure([shot.glimpse for shot in shots])
-    bracket, middle = [shots[k] for k in order], order.index(chosen)
-    for own, neighbour in outward(len(bracket), middle):
-        bracket[own] = _like(bracket[own], bracket[neighbour])
+def arrange(frames: Sequence[Frame]) -> tuple[list[Frame], int]:
+    """Check a bracket. Returns it darkest first, oriented like its middle exposure, and that exposure's index."""
+    check_count([frame.name for frame in frames])
+    _check_sizes(frames)
+    order, chosen = by_exposure([frame.glimpse for frame in frames])
+    bracket, middle = [frames[k] for k in order], order.index(chosen)
+    for own, neighbour in pairs_from_middle(len(bracket), middle):
+        bracket[own] = _oriented_like(bracket[own], bracket[neighbour])
     _check_scene(bracket, middle)
     return bracket, middle

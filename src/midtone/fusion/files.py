@@ -11,9 +11,9 @@ from midtone import limits
 from midtone.batch.fix_file import OWN_SOURCE
 from midtone.batch.naming import FUSED, Output
 from midtone.errors import DestinationError, UsageError, about
-from midtone.fusion.bracket import Shot, arrange, check_count
+from midtone.fusion.bracket import Frame, arrange, check_count
 from midtone.fusion.methods import Method, load_fuser
-from midtone.fusion.pipeline import admit_bracket, fuse_shots
+from midtone.fusion.pipeline import admit_bracket, fuse_bracket
 from midtone.image.threads import cores
 from midtone.media import storage
 from midtone.media.files import format_of, read_picture, write_picture
@@ -39,13 +39,13 @@ def check_frames(sources: Sequence[Path]) -> None:
             raise UsageError(f"{source} is named twice")
 
 
-def _read(source: Path, admit: Admit) -> tuple[Picture, Shot]:
+def _read(source: Path, admit: Admit) -> tuple[Picture, Frame]:
     with about(source), storage.open_source(source) as file:
         picture = read_picture(file, format_of(source), admit)
         first, *others = picture.pages
         notes = (*picture.notes, *[f"only the first of its {len(picture.pages)} pictures was fused"] * bool(others))
         picture = replace(picture, pages=(replace(first, duration=None),), notes=notes)
-        return picture, Shot.of(str(source), first.raster)
+        return picture, Frame.of(str(source), first.raster)
 
 
 def run(
@@ -81,7 +81,7 @@ def run(
     if os.path.lexists(destination) and not options.overwrite:
         return FuseResult(source, destination, Status.SKIPPED, frames=frames)
     check_size(picture, target)
-    fused = fuse_shots(shots, middle, loading.result(), how.align, how.deghost, borrowed=False)
+    fused = fuse_bracket(shots, middle, loading.result(), how.align, how.deghost, borrowed=False)
     bits = max(deep) if deep and max(deep) < 16 and fused.raster.pixels.dtype.kind == "u" else None
     picture = replace(picture, pages=(replace(picture.pages[0], raster=fused.raster),), bits=bits)
     picture = fit(picture, format, target, options.strip)

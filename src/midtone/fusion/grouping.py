@@ -20,13 +20,15 @@ from midtone.media.metadata.capture import Capture, read_capture
 from midtone.media.ordering import natural_order
 from midtone.media.picture import Admit
 
-_PAUSE = 60.0  # seconds between two frames of a bracket, at most, besides their exposure times
-_DISTINCT, _RANGE = 0.22, 0.5  # stops between any two frames, and between the outer ones: a bracket by thirds passes
+_MAX_PAUSE = 60.0  # seconds between two frames of a bracket, at most, besides their exposure times
+_MIN_STEP, _MIN_RANGE = 0.22, 0.5  # in stops, between neighbours and overall; steps of a third of a stop pass
 _OPEN_RUNS = 40  # how far back, by name, a photo without a time looks for its scene
 
 
 @dataclass(frozen=True, eq=False)
 class Photo:
+    """What grouping needs to know of a file, without its full-size pixels."""
+
     path: Path
     format: Format
     pixels: int
@@ -35,6 +37,7 @@ class Photo:
 
     @classmethod
     def read(cls, path: Path, admit: Admit) -> "Photo":
+        """Read the file's capture settings, and a small grey copy."""
         format = format_of(path)
         with storage.open_source(path) as file:
             page, pixels = glance(file, format, admit, 256)
@@ -52,18 +55,18 @@ def _sequence(photo: Photo) -> tuple[float, list[str | int]]:
 
 
 def _pause(earlier: Photo, later: Photo) -> float:
-    """Cameras differ in which end of an exposure they stamp, and may follow a long one with a dark frame."""
+    """Idle seconds between two photos. Cameras stamp either end of an exposure, and may add a dark frame after it."""
     busy = 2 * max(earlier.capture.shutter, later.capture.shutter)
     return max((later.capture.time or 0) - (earlier.capture.time or 0) - busy, 0)
 
 
 def _continues(run: Sequence[Photo], photo: Photo) -> bool:
-    if _pause(run[-1], photo) > _PAUSE:
+    if _pause(run[-1], photo) > _MAX_PAUSE:
         return False
     nearest = min(run[-limits.MAX_FRAMES :], key=lambda other: abs(other.glimpse.mean() - photo.glimpse.mean()))
     if (alike := likeness(nearest.glimpse, photo.glimpse)) is None:
         return photo.capture.time is not None and _pause(run[-1], photo) < 3
-    turns = range(1, 4) if photo.capture.time is not None else ()  # see `bracket._like`
+    turns = range(1, 4) if photo.capture.time is not None else ()  # see `bracket._oriented_like`
     others = (likeness(nearest.glimpse, np.ascontiguousarray(np.rot90(photo.glimpse, k))) or 0 for k in turns)
     return alike >= 1.5 * SAME_SCENE or any(each >= 2 * SAME_SCENE for each in others)
 
@@ -81,7 +84,9 @@ def _runs(photos: Iterable[Photo]) -> list[list[Photo]]:
 
 
 def _exposures(run: Sequence[Photo]) -> list[np.ndarray]:
-    """In stops: as measured, and as the camera was set. A bracket varies both; a passing cloud, only one."""
+    """Exposures in stops, as measured and as the camera was set. A bracket varies both, and a passing cloud only
+    one.
+    """
     order, measured = by_exposure([photo.glimpse for photo in run])[0], np.zeros(len(run))
     for darker, brighter in pairwise(order):
         measured[brighter] = measured[darker] + stops_apart(run[darker].glimpse, run[brighter].glimpse)
@@ -89,15 +94,15 @@ def _exposures(run: Sequence[Photo]) -> list[np.ndarray]:
     return [measured] if None in settings else [measured, np.array(settings)]
 
 
-def _worth(exposures: Sequence[np.ndarray], pauses: Sequence[float]) -> float:
-    """How much these photos look like one whole bracket: long, evenly stepped, and shot at one go."""
+def _bracket_score(exposures: Sequence[np.ndarray], pauses: Sequence[float]) -> float:
+    """How much these photos look like one whole bracket: many, evenly stepped, and taken without a pause."""
     gaps = [np.diff(np.sort(stops)) for stops in exposures]
-    if gaps[-1].min() < _DISTINCT or gaps[0].min() < 0.1 or gaps[-1].sum() < _RANGE:
+    if gaps[-1].min() < _MIN_STEP or gaps[0].min() < 0.1 or gaps[-1].sum() < _MIN_RANGE:
         return -1
     *usual, longest = sorted(pauses)
-    hesitation = max(longest / (2 * usual[-1] + 2) - 1, 0) if usual else 0
+    pause_penalty = max(longest / (2 * usual[-1] + 2) - 1, 0) if usual else 0
     count = len(pauses) + 1
-    return count**2 / (1 + 2 * gaps[-1].std() / gaps[-1].mean()) / (1 + hesitation) - 0.01 * sum(pauses)
+    return count**2 / (1 + 2 * gaps[-1].std() / gaps[-1].mean()) / (1 + pause_penalty) - 0.01 * sum(pauses)
 
 
 def _split(run: Sequence[Photo]) -> Iterator[Sequence[Photo]]:
@@ -107,8 +112,8 @@ def _split(run: Sequence[Photo]) -> Iterator[Sequence[Photo]]:
     for stop in range(1, len(run) + 1):
         options = [(best[stop - 1][0], stop - 1)]
         for start in range(max(stop - limits.MAX_FRAMES, 0), stop - 1):
-            worth = _worth([stops[start:stop] for stops in exposures], pauses[start : stop - 1])
-            options.append((best[start][0] + worth, start))
+            score = _bracket_score([stops[start:stop] for stops in exposures], pauses[start : stop - 1])
+            options.append((best[start][0] + score, start))
         best.append(max(options))
     stop = len(run)
     while stop:

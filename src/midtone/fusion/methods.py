@@ -26,20 +26,25 @@ MERTENS = "mertens"
 
 
 class Fuser(ABC):
+    """A method of fusion. Threads may share it."""
+
     card: Card
 
     def admit(self, pixels: int, frames: int) -> None:
-        """Refuse a bracket that this method has no memory for."""
+        """Refuse a bracket of this many frames, of `pixels` each, if the method has no memory for it."""
         self.card.admit(pixels)
 
     @abstractmethod
-    def fuse(self, frames: Sequence[np.ndarray]) -> np.ndarray: ...
+    def fuse(self, frames: Sequence[np.ndarray]) -> np.ndarray:
+        """Fuse aligned frames into one image of their shape and dtype."""
 
 
 Method = str | os.PathLike[str] | Fuser
 
 
 class SwiftFuser(Fuser):
+    """The default on a CPU: ONNX Runtime finds weights on reduced frames, and they are applied at full size."""
+
     def __init__(self, card: Card, folder: Path) -> None:
         self.card, self.graph = card, Graph(folder / BLEND, optimise=False)
 
@@ -100,6 +105,11 @@ class WholeFuser(Fuser):
 
 
 def list_methods() -> list[str]:
+    """The names that `--method` takes.
+
+    >>> list_methods()
+    ['swift', 'hdfformer', 'mertens']
+    """
     return [*(card.name.removesuffix(FUSION) for card in list_models(fusing=True)), MERTENS]
 
 

@@ -1,4 +1,4 @@
-"""Makes the frames of a bracket agree with its middle one, pixel by pixel: aligned, whole, and with nothing moved."""
+"""Registers a bracket to its middle frame: aligns the others, fills what they lack, and removes ghosts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,84 +8,94 @@ import numpy as np
 
 from midtone.errors import SourceError
 from midtone.fusion import alignment, ghosts
-from midtone.fusion.alignment import STILL, Frame
-from midtone.fusion.bracket import outward
+from midtone.fusion.alignment import IDENTITY, ReducedFrame
+from midtone.fusion.bracket import pairs_from_middle
 from midtone.image.resampling import reduced, reduction
 from midtone.image.similarity import glimpse, grey_of, likeness
 from midtone.image.threads import in_parallel
 
-_TRACKED, _COMPARED = 1024, 512  # the long sides at which frames are aligned, and searched for movement
-_SMALLEST = 48  # under this side there is too little to track or compare
+_ALIGN_SIDE, _DEGHOST_SIDE = 1024, 512  # the long sides at which frames are aligned, and searched for movement
+_MIN_SIDE = 48  # under this side there is too little to track or compare
 
 
 @dataclass
-class Layer:
+class WorkingFrame:
+    """A frame as uint8 or uint16 RGB, which registration replaces or changes."""
+
     name: str
     pixels: np.ndarray
     """(H, W, 3)."""
     opacity: np.ndarray | None
     borrowed: bool
-    """The pixels are the caller's, and may not be painted on."""
+    """The pixels are the caller's, and must be copied before they are changed."""
 
 
-def find_warps(layers: Sequence[Layer], middle: int) -> list[np.ndarray]:
-    """Neighbours have the most in common, so each is tracked from the one before it."""
-    step = reduction(layers[0].pixels.shape, _TRACKED)
-    frames = list(in_parallel(lambda layer: Frame(layer.pixels, grey_of(reduced(layer.pixels, step)), step), layers))
+def find_warps(bracket: Sequence[WorkingFrame], middle: int) -> list[np.ndarray]:
+    """Each frame's warp from the middle one. Warps are chained, since neighbours have the most in common."""
+    step = reduction(bracket[0].pixels.shape, _ALIGN_SIDE)
+    frames = list(
+        in_parallel(lambda frame: ReducedFrame(frame.pixels, grey_of(reduced(frame.pixels, step)), step), bracket)
+    )
 
     def link(pair: tuple[int, int]) -> np.ndarray | None:
         own, neighbour = frames[pair[0]], frames[pair[1]]
-        # A frame that is all but black or white has nothing to track, and nothing that could show twice.
+        # A nearly black or white frame has nothing to track, and no detail that misalignment could double.
         blank = likeness(glimpse(own.grey), glimpse(neighbour.grey)) is None
-        return STILL if blank else alignment.find_warp(neighbour, own)
+        return IDENTITY if blank else alignment.find_warp(neighbour, own)
 
-    pairs, warps = outward(len(layers), middle), [STILL] * len(layers)
+    pairs, warps = pairs_from_middle(len(bracket), middle), [IDENTITY] * len(bracket)
     for (own, neighbour), warp in zip(pairs, in_parallel(link, pairs), strict=True):
         if warp is None:
             raise SourceError(
-                f"{layers[own].name} cannot be aligned with {layers[neighbour].name}: it is blurred, or the camera or"
+                f"{bracket[own].name} cannot be aligned with {bracket[neighbour].name}: it is blurred, or the camera or"
                 " the whole scene moved too far; leave it out, or fuse it as it is with --no-align"
             )
-        warps[own] = warps[neighbour] if warp is STILL else warp @ warps[neighbour]
-    # One shaken frame between two that stood still must not move the outer one by its errors.
-    height, width = layers[0].pixels.shape[:2]
+        warps[own] = warps[neighbour] if warp is IDENTITY else warp @ warps[neighbour]
+    # Chained warps that cancel out leave a small error, which is not worth resampling for.
+    height, width = bracket[0].pixels.shape[:2]
     corners = np.array([(0, 0), (width, 0), (0, height), (width, height)], np.float32)
-    return [STILL if np.abs(alignment.moved(corners, warp) - corners).max() < 0.4 else warp for warp in warps]
+    return [
+        IDENTITY if np.abs(alignment.transform_points(corners, warp) - corners).max() < 0.4 else warp for warp in warps
+    ]
 
 
-def _seen(layer: Layer, warp: np.ndarray, step: int) -> np.ndarray:
-    """Which of the reduced pixels the frame really holds, once it is warped."""
-    height, width = (-(-side // step) for side in layer.pixels.shape[:2])
-    held = np.ones((height, width), np.float32)
-    if layer.opacity is not None:
-        held = (reduced(np.ascontiguousarray(layer.opacity)[..., None], step)[..., 0] > 0.99).astype(np.float32)
-    if warp is not STILL:
+def _valid_mask(frame: WorkingFrame, warp: np.ndarray, step: int) -> np.ndarray:
+    """Which of the reduced pixels are opaque and inside the frame, once it is warped."""
+    height, width = (-(-side // step) for side in frame.pixels.shape[:2])
+    valid = np.ones((height, width), np.float32)
+    if frame.opacity is not None:
+        valid = (reduced(np.ascontiguousarray(frame.opacity)[..., None], step)[..., 0] > 0.99).astype(np.float32)
+    if warp is not IDENTITY:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        held = cv2.warpPerspective(held, alignment.rescaled(warp, 1 / step), (width, height), flags=flags)
-    return held > 0.999
+        valid = cv2.warpPerspective(valid, alignment.rescaled(warp, 1 / step), (width, height), flags=flags)
+    return valid > 0.999
 
 
-def register(layers: Sequence[Layer], middle: int, align: bool, deghost: bool) -> tuple[list[str], list[str]]:
-    """Change the layers, darkest first. Returns the names of those that were warped, and of those with movement."""
-    large = min(layers[0].pixels.shape[:2]) >= _SMALLEST
-    warps = find_warps(layers, middle) if align and large else [STILL] * len(layers)
-    deghost, step = deghost and large, reduction(layers[0].pixels.shape, _COMPARED)
-    shaken, haunted = [layer.name for layer, warp in zip(layers, warps, strict=True) if warp is not STILL], []
-    if not (shaken or deghost or any(layer.opacity is not None for layer in layers)):
+def register(bracket: Sequence[WorkingFrame], middle: int, align: bool, deghost: bool) -> tuple[list[str], list[str]]:
+    """Register the frames, darkest first, in place. Returns the names of those warped, and of those with ghosts."""
+    large = min(bracket[0].pixels.shape[:2]) >= _MIN_SIDE
+    warps = find_warps(bracket, middle) if align and large else [IDENTITY] * len(bracket)
+    deghost, step = deghost and large, reduction(bracket[0].pixels.shape, _DEGHOST_SIDE)
+    aligned, deghosted = [frame.name for frame, warp in zip(bracket, warps, strict=True) if warp is not IDENTITY], []
+    if not (aligned or deghost or any(frame.opacity is not None for frame in bracket)):
         return [], []
-    insides = [_seen(layer, warp, step) for layer, warp in zip(layers, warps, strict=True)]
-    for layer, warp in zip(layers, warps, strict=True):
-        if warp is not STILL:
-            layer.pixels, layer.borrowed = alignment.warped(layer.pixels, warp, kind=cv2.INTER_CUBIC), False
-    smalls = list(in_parallel(lambda layer: reduced(layer.pixels, step), layers))
-    for own, neighbour in outward(len(layers), middle):
-        layer, inside = layers[own], insides[own] & insides[middle]
-        moving = ghosts.find_movement(smalls[neighbour], smalls[own], inside) if deghost else np.zeros_like(inside)
-        haunted += [layer.name] * bool(moving.any())
-        if (area := moving | ~insides[own]).any():
-            if layer.borrowed:
-                layer.pixels, layer.borrowed = layer.pixels.copy(), False
-            tables = ghosts.tone_tables(smalls[neighbour], smalls[own], inside & ~moving)
-            ghosts.paint_over(layer.pixels, layers[neighbour].pixels, tables, ghosts.feathered(area), step)
-            smalls[own] = reduced(layer.pixels, step)
-    return shaken, haunted
+    valid_masks = [_valid_mask(frame, warp, step) for frame, warp in zip(bracket, warps, strict=True)]
+    for frame, warp in zip(bracket, warps, strict=True):
+        if warp is not IDENTITY:
+            frame.pixels, frame.borrowed = alignment.warped(frame.pixels, warp, interpolation=cv2.INTER_CUBIC), False
+    reduced_frames = list(in_parallel(lambda frame: reduced(frame.pixels, step), bracket))
+    for own, neighbour in pairs_from_middle(len(bracket), middle):
+        frame, inside = bracket[own], valid_masks[own] & valid_masks[middle]
+        moving = (
+            ghosts.ghost_mask(reduced_frames[neighbour], reduced_frames[own], inside)
+            if deghost
+            else np.zeros_like(inside)
+        )
+        deghosted += [frame.name] * bool(moving.any())
+        if (area := moving | ~valid_masks[own]).any():
+            if frame.borrowed:
+                frame.pixels, frame.borrowed = frame.pixels.copy(), False
+            tables = ghosts.tone_tables(reduced_frames[neighbour], reduced_frames[own], inside & ~moving)
+            ghosts.replace_ghosts(frame.pixels, bracket[neighbour].pixels, tables, ghosts.feathered(area), step)
+            reduced_frames[own] = reduced(frame.pixels, step)
+    return aligned, deghosted

@@ -16,11 +16,19 @@ _SIDE = 256
 
 
 def fusion_step(shape: Sequence[int]) -> int:
+    """The factor by which frames of this shape are reduced before their weights are found.
+
+    >>> fusion_step((3000, 4000, 3))
+    16
+    """
     return reduction(shape, _SIDE, least=2)
 
 
 def blend(frames: Sequence[np.ndarray], weights: Planes, offset: Planes, step: int) -> np.ndarray:
-    """The frames (H, W, 3) times their weights, summed, plus the offset, at the frames' depth."""
+    """The sum of N frames (H, W, 3) times their weights, plus the offset, in the frames' dtype.
+
+    `weights` is (N, h, w) and `offset` is (3, h, w) with white at 1. Both are enlarged by `step`.
+    """
     result, (height, width, _) = np.empty_like(frames[0]), frames[0].shape
     offset = offset * full_scale(result.dtype)
 

@@ -20,7 +20,7 @@ _BRADFORD = np.array([[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0
 
 
 def mix(matrix: np.ndarray, planes: Planes) -> Planes:
-    """Multiply each pixel by `matrix`. Not through BLAS, whose threads would compete with ours."""
+    """Multiply each pixel of (C, H, W) by `matrix`. This avoids BLAS, whose threads would compete with ours."""
     return np.einsum("ij,jhw->ihw", matrix.astype(np.float32), planes)
 
 
@@ -35,19 +35,24 @@ def to_xyz(chromaticities: Chromaticities) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class RgbSpace:
+    """An RGB colour space: a transfer function and primaries."""
+
     transfer: Transfer = transfers.SRGB
     matrix: np.ndarray | None = None
     """From this space's linear values to sRGB's; None where the primaries are the same."""
 
     def decode(self, stored: Planes) -> Planes:
+        """From stored values (3, H, W) to linear light with sRGB's primaries."""
         light = self.transfer.decode(stored)
         return light if self.matrix is None else mix(self.matrix, light)
 
     def encode(self, light: Planes, before: Planes) -> Planes:
+        """The inverse of `decode`. `before`, the original stored values, matters only to CMYK."""
         return self.transfer.encode(light if self.matrix is None else mix(np.linalg.inv(self.matrix), light))
 
     @property
     def chromaticities(self) -> Chromaticities:
+        """The primaries, adapted to D65."""
         xyz = to_xyz(BT709) @ (np.eye(3) if self.matrix is None else self.matrix)
         return (*(xyz[:2] / xyz.sum(0)).T.ravel().tolist(), *D65)
 
@@ -63,6 +68,7 @@ def rgb_space(transfer: Transfer, matrix: np.ndarray | None = None) -> RgbSpace:
 
 
 def matrix_to_srgb(chromaticities: Chromaticities) -> np.ndarray:
+    """The 3x3 matrix from linear RGB with these primaries to linear sRGB."""
     return np.linalg.solve(to_xyz(BT709), to_xyz(chromaticities))
 
 
@@ -73,9 +79,11 @@ class InkSpace:
     profiled: tuple[Callable[[Planes], Planes], Callable[[Planes], Planes]] | None = field(default=None, repr=False)
 
     def decode(self, stored: Planes) -> Planes:
+        """From inks (4, H, W) to linear light (3, H, W) with sRGB's primaries."""
         return transfers.SRGB.decode(self.profiled[0](stored) if self.profiled else (1 - stored[:3]) * (1 - stored[3]))
 
     def encode(self, light: Planes, before: Planes) -> Planes:
+        """The inverse of `decode`. Without a profile, it keeps the black generation of the original inks `before`."""
         rgb = transfers.SRGB.encode(light).clip(0, 1)
         if self.profiled:
             return self.profiled[1](rgb)
@@ -95,7 +103,11 @@ def _relative_xyz() -> np.ndarray:
 
 
 def to_lab(srgb: Planes) -> Planes:
-    """CIE 1976 L*a*b* under D65, of sRGB planes in 0..1."""
+    """CIE 1976 L*a*b* (3, H, W) under D65, of sRGB planes in 0..1. L* runs from 0 to 100.
+
+    >>> round(float(to_lab(np.full((3, 1, 1), 0.5, np.float32))[0, 0, 0]), 1)
+    53.4
+    """
     xyz = mix(_relative_xyz(), transfers.SRGB.decode(srgb))
     x, y, z = np.where(xyz > 216 / 24389, np.cbrt(xyz), (24389 / 27 * xyz + 16) / 116)
     return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)])

@@ -11,7 +11,10 @@ from midtone.image.threads import in_parallel, strips
 
 
 def convert(raster: Raster, space: Space, dtype: DTypeLike, colours: int, keep_alpha: bool) -> Raster:
-    """Alpha comes out straight, or is flattened on white. Going to sRGB rolls off whatever lies beyond it."""
+    """A new raster with `colours` colour channels, whose alpha is straight or else flattened on white.
+
+    Converting to sRGB rolls off whatever lies beyond it, and converting to 8 bits dithers.
+    """
     seen = survey(raster) if space is SRGB and space is not raster.space else None
     keep_alpha = keep_alpha and raster.alpha is not Alpha.NONE
     coarser = np.dtype(dtype).itemsize == 1 and (raster.pixels.itemsize > 1 or space is not raster.space)

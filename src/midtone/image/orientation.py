@@ -7,7 +7,11 @@ _FLIPS = {2: (1,), 3: (0, 1), 4: (0,), 6: (1,), 7: (0, 1), 8: (0,)}  # the axes 
 
 
 def upright_view(pixels: np.ndarray, orientation: int) -> np.ndarray:
-    """The pixels (H, W, C) as a viewer shows them, sharing their memory."""
+    """The pixels (H, W, C) as a viewer shows them, sharing their memory.
+
+    >>> upright_view(np.zeros((20, 30, 3)), 6).shape
+    (30, 20, 3)
+    """
     return np.flip(pixels.swapaxes(0, 1) if orientation in range(5, 9) else pixels, _FLIPS.get(orientation, ()))
 
 

@@ -16,7 +16,11 @@ _LARGEST = 65504.0  # the largest float16, which also keeps every later power fi
 
 
 def full_scale(dtype: DTypeLike) -> float:
-    """The stored value of white."""
+    """The stored value of white.
+
+    >>> full_scale(np.uint8), full_scale(np.uint16), full_scale(np.float32)
+    (255.0, 65535.0, 1.0)
+    """
     return 1.0 if np.dtype(dtype).kind == "f" else 256.0 ** np.dtype(dtype).itemsize - 1
 
 
@@ -29,7 +33,11 @@ def finite(values: np.ndarray) -> Planes:
 
 
 def to_planes(pixels: np.ndarray) -> Planes:
-    """(H, W, C) of any depth to new (C, H, W) planes with white at 1."""
+    """Pixels (H, W, C) of any depth to new float32 planes (C, H, W), with white at 1.
+
+    >>> to_planes(np.array([[[0, 255]]], np.uint8)).tolist()
+    [[[0.0]], [[1.0]]]
+    """
     planar = pixels.transpose(2, 0, 1)
     if pixels.dtype.kind == "f":
         return finite(planar)
@@ -37,7 +45,7 @@ def to_planes(pixels: np.ndarray) -> Planes:
     if pixels.size < 1 << 14 or pixels.strides[1:] != (pixels.shape[2] * pixels.itemsize, pixels.itemsize):
         return np.divide(planar, scale, order="C", dtype=np.float32)
     planes = np.empty(planar.shape, np.float32)
-    # OpenCV parts the channels several times quicker than NumPy does.
+    # OpenCV splits the channels several times quicker than NumPy does.
     for rows in strips(len(pixels), pixels.shape[1], 1 << 18):
         for plane, channel in zip(planes[:, rows], cv2.split(pixels[rows]), strict=True):
             np.divide(channel, scale, out=plane)
@@ -50,7 +58,11 @@ def quantise(plane: Planes, dtype: np.dtype, scale: float = 1.0) -> np.ndarray:
 
 
 def from_planes(planes: Planes, dtype: DTypeLike) -> np.ndarray:
-    """(C, H, W) planes to (H, W, C) pixels. Integers are rounded and saturate; floats are not clipped."""
+    """Planes (C, H, W) to pixels (H, W, C). Integers are rounded and saturate; floats are not clipped.
+
+    >>> from_planes(np.full((3, 1, 1), 1.5, np.float32), np.uint8).tolist()
+    [[[255, 255, 255]]]
+    """
     dtype, scale = np.dtype(dtype), full_scale(dtype)
     if dtype.kind == "f":
         return planes.transpose(1, 2, 0).astype(dtype, order="C")
@@ -72,7 +84,11 @@ def dither(planes: Planes, top: int = 0) -> Planes:
 
 
 def widen(pixels: np.ndarray, bits: int) -> np.ndarray:
-    """Stretch samples of `bits` bits over the whole of uint8 or uint16."""
+    """Stretch samples of `bits` bits over the whole of uint8 or uint16.
+
+    >>> widen(np.array([0, 1023], np.uint16), 10).tolist()
+    [0, 65535]
+    """
     dtype = np.dtype(np.uint8 if bits <= 8 else np.uint16)
     if bits == 8 * dtype.itemsize:
         return pixels

@@ -10,12 +10,19 @@ from midtone.image.threads import strips
 
 
 def reduction(shape: Sequence[int], side: int, least: int = 1) -> int:
-    """The side of the boxes whose averages make a copy of at most `side`."""
+    """The smallest whole factor, of `least` or more, that reduces the longer side to `side` at most.
+
+    >>> reduction((3000, 4000), 1024)
+    4
+    """
     return max(least, -(-max(shape[:2]) // side))
 
 
 def box_means(pixels: np.ndarray, down: int, across: int) -> Planes:
-    """(H, W, C) of any depth to planes with white at 1. The last boxes repeat the picture's edge."""
+    """Average boxes of `down` x `across` pixels of (H, W, C), of any depth, into planes with white at 1.
+
+    The last boxes repeat the image's edge.
+    """
     if down == across == 1:
         return to_planes(pixels)
     height, width, channels = pixels.shape
@@ -38,13 +45,17 @@ def box_means(pixels: np.ndarray, down: int, across: int) -> Planes:
 
 
 def reduced(pixels: np.ndarray, step: int) -> np.ndarray:
-    """The same with the channels last, strip by strip."""
+    """Pixels (H, W, C) averaged over boxes of `step` pixels a side, as float32 (h, w, C) with white at 1.
+
+    >>> reduced(np.full((5, 8, 3), 255, np.uint8), 4).shape
+    (2, 2, 3)
+    """
     parts = [box_means(pixels[rows], step, step) for rows in strips(len(pixels), pixels.shape[1], 1 << 20, step)]
     return np.atleast_3d(cv2.merge(list(np.concatenate(parts, axis=1))))
 
 
 def enlarged(grid: Planes, step: int, window: Window) -> Planes:
-    """A window of a plane that is enlarged bilinearly."""
+    """One window of the plane `grid`, once that is enlarged bilinearly by `step`. The rest is not computed."""
     top, left = (max(span.start // step - 1, 0) for span in window)
     part = grid[top : -(-window[0].stop // step) + 1, left : -(-window[1].stop // step) + 1]
     rows, columns = (

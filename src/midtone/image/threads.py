@@ -41,7 +41,7 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterat
 
 
 def once(work: Callable[[], Result]) -> Callable[[], Result]:
-    """The first call does the work, and any other waits for it."""
+    """Wrap `work` so that it runs once: the first call computes the result, and the others wait for it."""
     doing, results = threading.Lock(), list[Result]()
 
     def result() -> Result:
@@ -54,7 +54,9 @@ def once(work: Callable[[], Result]) -> Callable[[], Result]:
 
 
 def soon(work: Callable[..., Result], *arguments: object) -> Callable[[], Result]:
-    """Offer work to the other cores. The function that is returned gives its result, and does it if none has begun."""
+    """Start `work` in the background. Calling the returned function gives its result, and runs it if no thread has
+    yet.
+    """
     result = once(partial(work, *arguments))
     if cores() > 1:
         _pool().submit(result)
@@ -62,13 +64,17 @@ def soon(work: Callable[..., Result], *arguments: object) -> Callable[[], Result
 
 
 def strips(height: int, width: int, pixels: int = 1 << 19, multiple: int = 1) -> list[slice]:
-    """Cut `height` rows into runs of about `pixels` pixels, each but the last a `multiple` of rows."""
+    """Cut `height` rows into runs of about `pixels` pixels, each but the last a `multiple` of rows.
+
+    >>> strips(5, 100, pixels=300)
+    [slice(0, 3, None), slice(3, 5, None)]
+    """
     step = max(1, pixels // (width * multiple)) * multiple
     return [slice(top, min(top + step, height)) for top in range(0, height, step)]
 
 
 def ahead(items: Generator[Item, None, None], depth: int) -> Generator[Item, None, None]:
-    """Yield the items while a thread of their own makes up to `depth` more. Closing this stops that thread."""
+    """Prefetch: yield the items while a thread makes up to `depth` more. Closing the generator stops that thread."""
     end = object()
     with closing(items), ThreadPoolExecutor(1, "midtone-ahead") as thread:
         coming: deque[Future] = deque(thread.submit(next, items, end) for _ in range(depth))

@@ -11,6 +11,12 @@ from midtone.image.ranges import Planes
 
 @dataclass(frozen=True)
 class Transfer:
+    """A transfer function: `decode` goes from stored values to linear light, and `encode` back.
+
+    >>> round(float(SRGB.decode(np.float32([0.5]))[0]), 3)
+    0.214
+    """
+
     decode: Callable[[Planes], Planes]
     encode: Callable[[Planes], Planes]
     hdr: bool = False
@@ -74,6 +80,7 @@ HLG = Transfer(_hlg_decode, _hlg_encode, hdr=True)
 
 
 def gamma(exponent: float) -> Transfer:
+    """A pure power law: linear light is the stored value to the power `exponent`."""
     if abs(exponent - 1) < 1e-3:
         return LINEAR
     return Transfer(lambda stored: _power(stored, exponent), lambda light: _power(light, 1 / exponent, floor=1e-20))

@@ -16,6 +16,8 @@ BT709, BT601, BT2020 = (0.2126, 0.0722), (0.299, 0.114), (0.2627, 0.0593)
 
 @dataclass(frozen=True)
 class Coding:
+    """How a video's Y'CbCr samples encode colour. `shares` is the matrix's Kr and Kb."""
+
     shares: tuple[float, float]
     bits: int
     full_range: bool
@@ -28,11 +30,12 @@ class Coding:
 
     @property
     def black(self) -> int:
+        """The stored luma of black."""
         return 0 if self.full_range else 16 * self.level
 
     @property
     def span(self) -> int:
-        """From black to white."""
+        """The stored luma of white, less that of black."""
         return (1 << self.bits) - 1 if self.full_range else 219 * self.level
 
     @cached_property
@@ -49,7 +52,7 @@ class Coding:
         return np.column_stack([inverse, -inverse @ (self.black, 128 * self.level, 128 * self.level)])
 
     def rgb(self, planes: Sequence[Planes]) -> Planes:
-        """From stored planes of one size. A lone plane is grey."""
+        """R'G'B' (3, H, W) in 0..1, from stored planes of one size. A single plane is grey."""
         if len(planes) == 1:
             return ((planes[0] - self.black) / np.float32(self.span))[None].repeat(3, axis=0)
         return combined(self._to_rgb, planes)

@@ -48,7 +48,7 @@ class _Queued(APIRoute):
         handle = super().get_route_handler()
 
         async def queued(request: Request) -> Response:
-            with request.app.state.service.jobs.place():
+            with request.app.state.service.jobs.slot():
                 return await handle(request)
 
         return queued

@@ -52,28 +52,30 @@ async def _invalid(request: Request, error: Any) -> JSONResponse:
     return JSONResponse({"detail": "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())}, 400)
 
 
-def create_app(access: Access, most_bytes: int, depth: int, device: str) -> FastAPI:
+def create_app(access: Access, max_bytes: int, depth: int, device: str) -> FastAPI:
+    """The server. `max_bytes` limits a request, and `depth` the number of jobs that may run or wait."""
+
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.service = service = Service(depth, device)
-        app.state.table = table = page.Table(service)
+        app.state.opened = opened = page.OpenItems(service)
 
-        async def tend() -> None:
+        async def housekeeping() -> None:
             await service.views.run(lambda: load_model(device="cpu"))
             while True:
                 service.workspace.sweep()
-                table.sweep()
+                opened.sweep()
                 await asyncio.sleep(_SWEEP_SECONDS)
 
-        tending = asyncio.create_task(tend())
+        background = asyncio.create_task(housekeeping())
         try:
             yield
         finally:
-            tending.cancel()
+            background.cancel()
             service.close()
 
     app = FastAPIOffline(redoc_url=None, title="midtone", version=api.VERSION, lifespan=lifespan)
-    app.state.most_bytes = most_bytes
+    app.state.max_bytes = max_bytes
     for kind in (MidtoneError, OSError, MemoryError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _failed)
     app.add_exception_handler(RequestValidationError, _invalid)
@@ -81,5 +83,5 @@ def create_app(access: Access, most_bytes: int, depth: int, device: str) -> Fast
     app.include_router(api.router)
     app.include_router(page.router)
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
-    app.add_middleware(Guard, access=access, most_bytes=most_bytes)
+    app.add_middleware(Guard, access=access, max_bytes=max_bytes)
     return app

@@ -1,4 +1,4 @@
-"""Stands before every request: it must come from the page or the user's own program, and be of a bearable size."""
+"""Middleware that checks each request's host, origin, token and size, and adds security headers to the response."""
 
 import ipaddress
 import secrets
@@ -27,15 +27,18 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class Access:
+    """Where the server listens, and the token that it requires, if any."""
+
     host: str = LOOPBACK
     token: str | None = None
 
     @classmethod
     def for_host(cls, host: str) -> "Access":
+        """Loopback needs no token. Any other address gets a random one."""
         return cls() if host in (LOOPBACK, "localhost") else cls(host, secrets.token_urlsafe(24))
 
-    def knows(self, authority: str) -> bool:
-        """A web site can point its own name at this machine, so no name but the machine's is answered."""
+    def allows_host(self, authority: str) -> bool:
+        """Whether to answer this Host header. Other names are refused, which stops DNS rebinding."""
         with suppress(ValueError):
             name = urlsplit(f"//{authority}").hostname
             if self.token is None:
@@ -52,55 +55,60 @@ def _refusal(status: int, detail: str) -> Response:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, access: Access, most_bytes: int) -> None:
-        self.app, self.access, self.most_bytes = app, access, most_bytes
-        self.too_large = f"a request may hold up to {most_bytes / 1e6:,g} MB (--max-upload)"
+    """Refuses a request that comes from another site, lacks the token, or is larger than `max_bytes`."""
 
-    def _without_token(self, request: HTTPConnection, token: str) -> Response | None:
-        """The link that `serve` prints trades its token for a cookie, which leaves it out of the browser's history."""
+    def __init__(self, app: ASGIApp, access: Access, max_bytes: int) -> None:
+        self.app, self.access, self.max_bytes = app, access, max_bytes
+        self.too_large = f"a request may hold up to {max_bytes / 1e6:,g} MB (--max-upload)"
 
-        def is_right(offered: str) -> bool:
+    def _check_token(self, request: HTTPConnection, token: str) -> Response | None:
+        """None if the request has the token. The link that `serve` prints is redirected with a cookie instead, which
+        keeps the token out of the browser's history.
+        """
+
+        def matches(offered: str) -> bool:
             return secrets.compare_digest(offered.encode(), token.encode())
 
         cookie = f"midtone-{request.url.port or 80}"  # browsers do not tell ports apart
-        if request.scope["path"] == "/" and is_right(request.query_params.get("token", "")):
+        if request.scope["path"] == "/" and matches(request.query_params.get("token", "")):
             response = RedirectResponse("/", 303)
             response.set_cookie(cookie, token, httponly=True, samesite="lax")
             return response
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        if is_right(request.cookies.get(cookie, "")) or (scheme.lower() == "bearer" and is_right(bearer)):
+        if matches(request.cookies.get(cookie, "")) or (scheme.lower() == "bearer" and matches(bearer)):
             return None
         return _refusal(401, "open the link that midtone serve printed, or send its token as Authorization: Bearer")
 
-    def _answer(self, request: HTTPConnection) -> Response | None:
+    def _intercept(self, request: HTTPConnection) -> Response | None:
+        """The response that replaces the application's, or None to let the request through."""
         headers, host = request.headers, request.headers.get("host", "")
-        if not self.access.knows(host):
+        if not self.access.allows_host(host):
             return _refusal(403, "this server does not answer to that Host")
         from_elsewhere = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
         opens_page = request.scope["path"] == "/" and headers.get("sec-fetch-dest") == "document"
         if headers.get("origin", f"http://{host}") != f"http://{host}" or (from_elsewhere and not opens_page):
             return _refusal(403, "another site may not use this server")
-        if self.access.token and (refusal := self._without_token(request, self.access.token)):
+        if self.access.token and (refusal := self._check_token(request, self.access.token)):
             return refusal
-        return _refusal(413, self.too_large) if int(headers.get("content-length", 0)) > self.most_bytes else None
+        return _refusal(413, self.too_large) if int(headers.get("content-length", 0)) > self.max_bytes else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self.app(scope, receive, send)
         received = 0
 
-        async def counted() -> Message:
+        async def limited_receive() -> Message:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
-            if received > self.most_bytes:  # a body in chunks announces no length
+            if received > self.max_bytes:  # a body in chunks announces no length
                 raise HTTPException(413, self.too_large)
             return message
 
-        async def marked(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 policy = _DOCS_POLICY if scope["path"] == "/docs" else _POLICY
                 MutableHeaders(scope=message).update(_HEADERS | {"Content-Security-Policy": policy})
             await send(message)
 
-        await (self._answer(HTTPConnection(scope)) or self.app)(scope, counted, marked)
+        await (self._intercept(HTTPConnection(scope)) or self.app)(scope, limited_receive, send_with_headers)

@@ -16,6 +16,8 @@ from midtone.photo.results import Result
 
 @dataclass(eq=False)
 class Item:
+    """One photo, clip or fusion on the page, with its folder in the workspace and its latest result."""
+
     folder: Path
     source: Path
     """For a fusion, its middle exposure."""
@@ -29,11 +31,12 @@ class Item:
 
     @property
     def format(self) -> Format:
+        """The source's file format."""
         return format_of(self.source, clips=True)
 
 
-class Decoded:
-    """Forgets the pictures that were seen longest ago."""
+class ViewCache:
+    """A least-recently-used cache of decoded items, limited in number and in pixels."""
 
     def __init__(self) -> None:
         self._held: OrderedDict[Item, tuple[View, View]] = OrderedDict()
@@ -51,7 +54,7 @@ class Decoded:
                 self._held.popitem(last=False)
 
     def views(self, item: Item) -> tuple[View, View]:
-        """What shows it before, and what shows it after."""
+        """The item's before and after views, decoded if need be."""
         with item.decoding:
             if (views := self._held.get(item)) is None:
                 raster = read_still(item.source, item.format, self._make_room)
@@ -65,5 +68,6 @@ class Decoded:
             return views
 
     def forget(self, item: Item) -> None:
+        """Drop the item's pixels."""
         with self._lock:
             self._held.pop(item, None)

@@ -23,7 +23,7 @@ from midtone.photo.correction import Advance
 from midtone.photo.file_options import FileOptions
 from midtone.photo.options import Adjustments
 from midtone.photo.results import FuseResult, Job, Result
-from midtone.web.lanes import Lane
+from midtone.web.work_queue import WorkQueue
 from midtone.web.workspace import Workspace
 
 _TYPES = {".heic": "image/heic", ".heif": "image/heif", ".jxl": "image/jxl", ".webp": "image/webp"}
@@ -33,8 +33,8 @@ class Service:
     def __init__(self, depth: int, device: str) -> None:
         self.device = device
         self.workspace, self._budget = Workspace(), PixelBudget()
-        self.jobs = Lane(min(cores(), limits.SERVER_WORKERS), depth)
-        self.views = Lane(limits.SERVER_WORKERS, 4 * depth)
+        self.jobs = WorkQueue(min(cores(), limits.SERVER_WORKERS), depth)
+        self.views = WorkQueue(limits.SERVER_WORKERS, 4 * depth)
         """Previews never wait behind a clip."""
 
     def fix(

@@ -17,7 +17,11 @@ _PREFIX = "midtone-serve-"
 
 
 def plain_name(name: str | None) -> str:
-    """A name from a browser as that of one file: no folders, no control characters, and short enough for any disk."""
+    """An upload's name made safe as a file name: no folders, no control characters, and not too long.
+
+    >>> plain_name("holiday/beach.jpg")
+    'beach.jpg'
+    """
     name = re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", "_", re.split(r"[/\\]", name or "")[-1])
     if os.name == "nt":
         name = re.sub(r'[:*?"<>|]|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', "_", name, flags=re.IGNORECASE)
@@ -26,9 +30,11 @@ def plain_name(name: str | None) -> str:
 
 
 class Workspace:
+    """A temporary folder with one sub-folder for each item or request."""
+
     def __init__(self) -> None:
         self.root = Path(tempfile.mkdtemp(prefix=_PREFIX))
-        self._used: dict[str, float] = {}
+        self._last_used: dict[str, float] = {}
         self._busy = Counter[str]()
 
     def new(self) -> Path:
@@ -38,28 +44,32 @@ class Workspace:
         return folder
 
     def touch(self, folder: Path) -> None:
-        self._used[folder.name] = time.monotonic()
+        """Restart the folder's time to expiry."""
+        self._last_used[folder.name] = time.monotonic()
 
     @contextmanager
     def using(self, folder: Path) -> Iterator[None]:
+        """Keep the folder from expiring during the block."""
         self._busy[folder.name] += 1
         try:
             yield
         finally:
             self._busy -= Counter([folder.name])
-            if folder.name in self._used:
+            if folder.name in self._last_used:
                 self.touch(folder)
 
     def remove(self, folder: Path) -> None:
-        self._used.pop(folder.name, None)
+        """Delete the folder and its files."""
+        self._last_used.pop(folder.name, None)
         shutil.rmtree(folder, ignore_errors=True)
 
     def holds(self, folder: Path) -> bool:
-        return folder.name in self._used
+        """Whether the folder has neither expired nor been removed."""
+        return folder.name in self._last_used
 
     def sweep(self) -> None:
         """Remove what has expired, and what a server that was killed left behind. A running one renews its folder."""
-        for name, used in list(self._used.items()):
+        for name, used in list(self._last_used.items()):
             if time.monotonic() - used > limits.KEPT_SECONDS and name not in self._busy:
                 self.remove(self.root / name)
         self.root.mkdir(0o700, exist_ok=True)
@@ -70,8 +80,9 @@ class Workspace:
                     shutil.rmtree(other)
 
     def hide(self, message: str) -> str:
-        """A message with the files named as the user named them."""
+        """Remove the workspace's paths from a message, which leaves the files' names as the user gave them."""
         return re.sub(re.escape(str(self.root)) + r"[/\\][0-9a-f]+[/\\]([0-9a-z]+[/\\])?", "", message)
 
     def close(self) -> None:
+        """Delete everything."""
         shutil.rmtree(self.root, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""Runs the server's work off its event loop, a little at a time, and turns away what it has no room for."""
+"""A bounded queue that runs the server's work on threads, off its event loop."""
 
 import asyncio
 import threading
@@ -9,18 +9,20 @@ from typing import TypeVar
 
 from fastapi import HTTPException
 
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
 
-class Lane:
+class WorkQueue:
+    """Runs `workers` jobs at a time. `taken` counts the requests that hold a slot."""
+
     def __init__(self, workers: int, depth: int) -> None:
         """`depth` requests may be under way or waiting."""
         self.depth, self.taken = depth, 0
         self._pool, self._stopping = ThreadPoolExecutor(workers, "midtone-web"), threading.Event()
 
     @contextmanager
-    def place(self) -> Iterator[None]:
-        """Only for the event loop's thread."""
+    def slot(self) -> Iterator[None]:
+        """Hold a slot for one request, or raise a 503 if there is none. Call it only on the event loop's thread."""
         if self.taken >= self.depth:
             raise HTTPException(503, f"the queue of {self.depth} is full: try again", {"Retry-After": "2"})
         self.taken += 1
@@ -29,17 +31,20 @@ class Lane:
         finally:
             self.taken -= 1
 
-    async def run(self, work: Callable[[], Answer]) -> Answer:
+    async def run(self, work: Callable[[], Result]) -> Result:
+        """Run `work` on a worker thread, and wait for its result."""
         return await asyncio.wrap_future(self._pool.submit(work))
 
     def check(self, share: float = 0) -> None:
-        """Long work calls this as it goes, and so ends when the server does."""
+        """Raise if the server is stopping. Long jobs call this as they go."""
         if self._stopping.is_set():
             raise HTTPException(503, "the server is stopping")
 
     def stop(self) -> None:
+        """Make `check` raise from now on."""
         self._stopping.set()
 
     def close(self) -> None:
+        """Cancel the waiting jobs, and wait for the running ones to end."""
         self.stop()
         self._pool.shutdown(cancel_futures=True)
