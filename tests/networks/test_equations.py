@@ -4,12 +4,21 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from scenes import dark
 from torch import nn
 
 import midtone
+from midtone.image.ranges import to_planes
 from midtone.networks import pyramid
 from midtone.networks.fourllie import snr_map
-from midtone.networks.hdfformer_blocks import BlockSettings, FrequencyAttention, FrequencyFeedForward, SwinAttention
+from midtone.networks.fourllie_blocks import PatchTransformer
+from midtone.networks.hdfformer_blocks import (
+    TUNED,
+    BlockSettings,
+    FrequencyAttention,
+    FrequencyFeedForward,
+    SwinAttention,
+)
 from midtone.networks.registry import build
 
 
@@ -84,3 +93,41 @@ def test_the_snr_map_is_low_where_there_is_noise():
 def test_rounding_errors_do_not_flip_the_phase_of_the_mean():
     module, image = midtone.load_module("fourllie-lol"), 0.2 * torch.rand(1, 3, 67, 101)
     assert (module(image) - module(image + 1e-7 * torch.randn_like(image))).abs().max() < 0.1 / 255
+
+
+def test_the_snr_map_chooses_between_the_local_and_the_global_branch():
+    stage, features = build("fourllie", {}).spatial, torch.randn(1, 16, 8, 8)
+    snr = (torch.arange(8) < 4).float().expand(1, 1, 8, 8)
+    combined = stage.combine(features, snr)
+    assert torch.equal(combined[..., :4], stage.spatial(features)[..., :4])
+    assert torch.equal(combined[..., 4:], stage.fourier(features)[..., 4:])
+
+
+@pytest.mark.parametrize(("left_snr", "hidden"), [(1.0, True), (0.4, False)])
+def test_the_transformer_ignores_noisy_patches_unless_all_are_noisy(left_snr, hidden):
+    x, snr = torch.randn(1, 2, 4, 8, requires_grad=True), torch.zeros(1, 1, 4, 8)
+    snr[..., :4] = left_snr
+    PatchTransformer(2, depth=1)(x, snr)[..., :4].sum().backward()
+    assert x.grad[..., 4:].any() != hidden
+
+
+def test_attention_as_written_fades_with_the_number_of_pixels_and_the_bundled_form_does_not():
+    def strength(settings, side):
+        torch.manual_seed(0)
+        attention = FrequencyAttention(8, settings)
+        return (attention(torch.randn(1, 8, side, side)) - attention.out.bias[:, None, None]).abs().mean()
+
+    assert strength(BlockSettings(), 128) < strength(BlockSettings(), 16) / 20
+    assert strength(TUNED, 128) > strength(TUNED, 16) / 2
+
+
+def test_switching_off_the_product_of_spectra_changes_the_bundled_hdfformers_result(monkeypatch):
+    module, image = midtone.load_module("hdfformer-lol"), torch.from_numpy(to_planes(dark(step=4)))[None]
+    result = module(image)
+    monkeypatch.setattr(FrequencyAttention, "product", lambda self, query, key: torch.zeros_like(query))
+    assert (module(image) - result).abs().mean() > 3 / 255
+
+
+@pytest.mark.parametrize(("network", "parameters"), [("hdfformer", 647_068), ("fourllie", 93_758)])
+def test_the_networks_as_written_have_the_sizes_that_the_docs_give(network, parameters):
+    assert sum(each.numel() for each in build(network, {}).parameters()) == parameters

@@ -6,6 +6,7 @@ import labelled
 import numpy as np
 import pytest
 from labelled import CAR, detect, detect_one, save_coco, save_faces, save_streets, segment
+from onnx import TensorProto, helper, numpy_helper
 from scenes import DATA, dark, needs_data, save
 
 import midtone
@@ -94,6 +95,44 @@ def test_bad_input_is_named(tmp_path, spoil, options, error, message):
         spoil(tmp_path)
     with pytest.raises(error, match=message):
         midtone.evaluate(tmp_path, **{"detector": detect_one} | options)
+
+
+def save_red_square_detector(path):
+    """An ONNX file with YuNet's inputs and outputs, which finds bright red squares on its grid of 32 pixels."""
+    nodes, weights, outputs = [], [], []
+    for stride in (8, 16, 32):
+        pooled = f"pooled_{stride}"
+        nodes.append(
+            helper.make_node("AveragePool", ["input"], [pooled], kernel_shape=[stride] * 2, strides=[stride] * 2)
+        )
+        for head, bias in {"cls": [0], "obj": [1], "bbox": [0.5, 0.5, 0, 0], "kps": [0] * 10}.items():
+            name, weight = f"{head}_{stride}", np.zeros((len(bias), 3, 1, 1))
+            if name == "cls_32":
+                weight[0, :, 0, 0], bias = (-0.05, 0, 0.05), [-2]  # YuNet reads blue, green, red
+            values = {"weight": np.float32(weight), "bias": np.float32(bias), "shape": np.array([1, -1, len(bias)])}
+            weights += [numpy_helper.from_array(value, f"{name}_{key}") for key, value in values.items()]
+            nodes += [
+                helper.make_node(
+                    "Conv", [pooled, f"{name}_weight", f"{name}_bias"], [f"{name}_a"], kernel_shape=[1, 1]
+                ),
+                helper.make_node("Transpose", [f"{name}_a"], [f"{name}_b"], perm=[0, 2, 3, 1]),
+                helper.make_node("Reshape", [f"{name}_b", f"{name}_shape"], [name]),
+            ]
+            outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, f"cells_{stride}", len(bias)]))
+    image = helper.make_tensor_value_info("input", TensorProto.FLOAT, [1, 3, "height", "width"])
+    graph = helper.make_graph(nodes, "squares", [image], outputs, weights)
+    path.write_bytes(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)]).SerializeToString())
+    return path
+
+
+def test_a_detector_in_yunets_format_finds_a_dark_object_only_after_the_model_for_machines(tmp_path):
+    photo = np.full((150, 200, 3), 4, np.uint8)
+    photo[32:64, 96:128, 0] = 20
+    save(tmp_path / "image/a.png", photo)
+    (tmp_path / "label").mkdir(), (tmp_path / "label/a.txt").write_text("1 96 32 128 64")
+    detector = save_red_square_detector(tmp_path / "squares.onnx")
+    fixed, untouched = midtone.evaluate(tmp_path, "machine", detector=detector).scores
+    assert (fixed.mean["ap"], untouched.mean["ap"]) == pytest.approx((1, 0))
 
 
 @needs_data

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from scenes import DATA, dark, good, needs_data, noisy, save
 from scipy.io import savemat
 
@@ -189,6 +190,15 @@ def test_wrong_usage_gets_one_line(command, data, line, cause):
 def test_scoring_swift_imports_no_pytorch(data):
     script = f"import sys, midtone; midtone.evaluate({str(data)!r}); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_pth_file_scores_as_the_model_whose_weights_it_holds(data, tmp_path):
+    torch.save(midtone.load_module("fourllie-lol").state_dict(), tmp_path / "weights.pth")
+    checkpoint, bundled, untouched = midtone.evaluate(
+        data, [tmp_path / "weights.pth", "fourllie-lol"], baseline=True
+    ).scores
+    assert checkpoint.mean == bundled.mean
+    assert checkpoint.mean["psnr"] > untouched.mean["psnr"] + 3
 
 
 @needs_data

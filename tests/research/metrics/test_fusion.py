@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from scenes import dark, good, noisy
@@ -41,6 +42,20 @@ def test_weighted_ssim_is_equations_17_and_18():
     weights = np.exp(-3 * (frames / 255 - frames.mean((1, 2), keepdims=True) / 255) ** 2)
     expected = (maps * weights / weights.sum(0)).sum(0)[5:-5, 5:-5].mean()
     assert weighted_ssim(good(), BRACKET, beta=3) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "degrade",
+    [
+        lambda photo, amount: noisy(photo, 4 * amount),
+        lambda photo, amount: cv2.blur(photo, (2 * amount + 1,) * 2),
+        lambda photo, amount: photo // (amount + 1),
+    ],
+    ids=["noise", "blur", "low contrast"],
+)
+def test_mef_ssim_ranks_fusions_by_how_far_they_are_degraded(degrade):
+    frames = [good() // 2, good()]
+    assert (np.diff([mef_ssim(degrade(good(), amount), frames) for amount in range(4)]) < 0).all()
 
 
 @pytest.mark.skipif(not WATERLOO.is_dir(), reason="MIDTONE_TEST_WATERLOO does not name the Waterloo MEF database")
