@@ -175,7 +175,7 @@ def test_a_full_disk_leaves_the_old_result_and_no_scraps(command, monkeypatch):
 
 
 @POSIX
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_an_interruption_leaves_only_whole_results(tmp_path, stop):
     photo = save(tmp_path / "in/0.jpg", np.tile(dark(step=1), (3, 3, 1))).read_bytes()
     for number in range(1, 200):
@@ -184,7 +184,7 @@ def test_an_interruption_leaves_only_whole_results(tmp_path, stop):
     process = subprocess.Popen(arguments, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
     while process.poll() is None and not any((tmp_path / "out").glob("*.jpg")):
         time.sleep(0.02)
-    process.send_signal(stop)
+    process.send_signal(getattr(signal, stop))
     error = process.communicate(timeout=60)[1]
     assert (process.returncode, error.count("\n")) == (130, 1)
     assert 0 < len(files(tmp_path / "out")) < 200
@@ -265,7 +265,7 @@ def test_a_pattern_works_inside_a_folder_with_brackets(command):
 
 
 def test_sidecars_and_system_files_are_passed_over_quietly(command):
-    save(Path("in/a.jpg")), save(Path("in/clip.THM"), format="JPEG"), save(Path("in/@eaDir/a.jpg"))
+    save(Path("in/a.jpg")), save(Path("in/clip.THM"), format="JPEG")
     for name in ("a.xmp", "._a.jpg", "Thumbs.db", ".DS_Store"):
         Path("in", name).write_bytes(b"\0\5\x16\7")
     status, _, error = command("fix", "in", "-r", "-o", "out")

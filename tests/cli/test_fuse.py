@@ -142,3 +142,43 @@ def test_evaluate_scores_the_methods_on_brackets(tmp_path):
         save(tmp_path / f"scene/{k}.png", frame)
     ours, theirs = midtone.evaluate(tmp_path, ["swift", "mertens"]).scores
     assert 0.9 < theirs.mean["mef-ssim"] < ours.mean["mef-ssim"]
+
+
+def card(folder, scene="coffee", second=0):
+    return [shoot(Path(f"{folder}/{k}.jpg"), scene, stops, second + k, step=4) for k, stops in enumerate((-2, 0, 2))]
+
+
+@pytest.mark.parametrize("path", ["{}", "{}/*.jpg"], ids=["shoot", "bracket"])
+def test_a_fusion_is_done_only_for_its_own_frames_and_options(command, path):
+    card("c1"), card("c2", "chelsea", 500)
+    first, second = path.format("c1"), path.format("c2")
+    command("fuse", first, "-o", "out")
+    result = Path("out/1-fused.jpg").read_bytes()
+    assert "1 skipped" in command("fuse", first, "-o", "out")[2]
+    for arguments, cause in [
+        ([second, "--overwrite"], "the result of another source"),
+        ([first, "--strip"], "other options"),
+        ([first, "--method", "mertens"], "other options"),
+    ]:
+        status, _, log = command("fuse", *arguments, "-o", "out")
+        assert (status, cause in log, Path("out/1-fused.jpg").read_bytes()) == (1, True, result)
+    shoot(Path("c1/2.jpg"), "coffee", 1.8, 2, step=4)
+    assert "an earlier version" in command("fuse", first, "-o", "out")[2]
+    assert "1 fused" in command("fuse", first, "-o", "out", "--overwrite")[2]
+
+
+def test_a_shoot_spares_the_users_own_photo_and_other_programs_libraries(command):
+    card("day"), card("day/Old.photoslibrary")
+    own = shoot(Path("day/1-fused.jpg"), "astronaut", 0).read_bytes()
+    status, _, log = command("fuse", "day", "-r", "--overwrite")
+    assert (status, Path("day/1-fused.jpg").read_bytes(), len(os.listdir("day/Old.photoslibrary"))) == (1, own, 3)
+    assert all(part in log for part in ("another source", "in no bracket: day/1-fused.jpg", "1 other program's folder"))
+
+
+def test_a_shoot_whose_results_bear_no_mark_resumes(command):
+    middle = card("day")[1]
+    old = shoot(Path("day/1-fused.jpg"), "coffee", 0.5, 1, step=4)
+    os.utime(old, ns=(0, middle.stat().st_mtime_ns))
+    content = old.read_bytes()
+    status, _, log = command("fuse", "day")
+    assert (status, "1 skipped" in log, old.read_bytes(), len(os.listdir("day"))) == (0, True, content, 4)

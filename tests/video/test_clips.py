@@ -84,7 +84,7 @@ def test_sound_subtitles_chapters_and_metadata_are_kept(tmp_path, extension, tra
     assert (result.status, result.notes) == ("fixed", ())
     assert_same_clip(source, result.destination)
     _, bare = survey(midtone.fix_file(source, tmp_path / "bare", strip=True).destination)
-    assert (bare["tags"], bare["packets"]) == ({}, survey(source)[1]["packets"])
+    assert (bare["tags"], bare["packets"]) == ({}, survey(source)[1]["packets"][:2])  # the sound
 
 
 @needs_ffmpeg

@@ -8,6 +8,8 @@ from midtone import limits
 
 
 class PixelBudget:
+    """A semaphore over pixels, which lets one job past however many it needs."""
+
     def __init__(self) -> None:
         self._held, self._changed = 0, threading.Condition()
 

@@ -1,61 +1,32 @@
-"""Fixes one file."""
+"""Fixes one file on this machine."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from midtone import limits
+from midtone.batch import worker
 from midtone.batch.naming import Output
-from midtone.errors import DestinationError, about
-from midtone.media import storage
-from midtone.media.files import format_of
-from midtone.media.picture import Admit
-from midtone.models.card import Card
-from midtone.models.catalogue import DEFAULT, find_card, load_model
-from midtone.photo.correction import Advance
-from midtone.photo.file import correct_photo
+from midtone.batch.planning import Job, named_sidecars
+from midtone.batch.worker import Context, Settings
+from midtone.errors import DestinationExistsError, about
+from midtone.models.catalogue import DEFAULT, load_model
 from midtone.photo.file_options import FileOptions
 from midtone.photo.options import Adjustments
-from midtone.photo.results import Job, Result, Status
+from midtone.photo.results import Result, Status
 
 if TYPE_CHECKING:
     from midtone.models.interface import Model
 
-OWN_SOURCE = "the result would replace its own source: name another output"
 
-
-def run(
-    job: Job,
-    card: Card,
-    model: Callable[[], "Model"],
-    adjustments: Adjustments,
-    options: FileOptions,
-    reserve: Admit = lambda pixels: None,
-    advance: Advance = lambda share: None,
-    count_frame: Callable[[], None] = lambda: None,
-) -> Result:
-    """`model` is asked for only once the picture is surveyed, so that it can load meanwhile."""
-    if storage.same_file(job.source, job.destination):
-        raise DestinationError(OWN_SOURCE)
-    storage.check_free(job.destination, options.overwrite)
-    if job.format.is_clip:
-        from midtone.video import clip
-
-        return clip.run(job, model, adjustments, options, reserve, advance, count_frame)
-
-    def admit(pixels: int) -> None:
-        options.admit(pixels)
-        card.admit(pixels)
-        reserve(pixels)
-
-    with storage.open_source(job.source) as source:
-        photo = correct_photo(source, job.format, job.target, model, adjustments, admit, advance, job.look)
-        with storage.commit(job.destination, options.overwrite, like=job.source.stat()) as destination:
-            saved = photo.save(destination, options)
-            advance(0)  # the last chance to stop before the result appears
-    status = Status.FIXED if photo.changed else Status.UNCHANGED
-    return Result(job.source, job.destination, status, saved.notes, controls=photo.controls)
+def run(source: Path, settings: Settings, context: Context) -> Result:
+    """Unlike a batch, this raises where the result is there already."""
+    outcome = worker.fix(Job(str(source), named=True, sidecars=named_sidecars(str(source))), settings, context)
+    assert outcome
+    assert outcome.destination
+    if outcome.status is Status.SKIPPED:
+        raise DestinationExistsError(f"{outcome.destination} exists already; --overwrite replaces it")
+    return Result(source, Path(outcome.destination), outcome.status, outcome.notes, controls=outcome.controls)
 
 
 def fix_file(
@@ -69,6 +40,7 @@ def fix_file(
     codec: str | None = None,
     strip: bool = False,
     overwrite: bool = False,
+    again: bool = False,
     max_megapixels: float = limits.MAX_MEGAPIXELS,
     **adjustments: Any,
 ) -> Result:
@@ -76,10 +48,9 @@ def fix_file(
 
     The options are those of `fix` and of the command. Any failure raises a `MidtoneError` and leaves no file behind.
     """
-    asked = Adjustments(**adjustments)
-    options = FileOptions(format, quality, strip, overwrite, max_megapixels, codec)
-    output, path = Output.parse(destination, format, one_source=True), Path(source)
-    with about(path):
-        found = format_of(path, clips=True)
-        job = Job(path, found, *output.destination(path, found))
-        return run(job, find_card(model), lambda: load_model(model, device), asked, options)
+    options = FileOptions(format, quality, strip, overwrite, max_megapixels, codec, again)
+    settings = Settings.of(
+        Output.parse(destination, format, one_source=True), Adjustments(**adjustments), options, model
+    )
+    with about(path := Path(source)):
+        return run(path, settings, Context(lambda: load_model(model, device)))

@@ -1,85 +1,176 @@
-"""Expands files, folders and patterns into the photos that they mean."""
+"""Expands files, folders and patterns, local or remote, into the files that they mean."""
 
-import glob
 import os
-import sys
+import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import takewhile
+from contextlib import suppress
+from fnmatch import fnmatch
 from pathlib import Path
+from typing import NamedTuple
 
-from midtone.batch.naming import stem
+from midtone.batch.naming import extension_of
+from midtone.errors import SourceError
+from midtone.media import storage
+from midtone.media.storage import Parts
+
+LIBRARY, LINK, RESULTS = "other program's folder", "linked folder", "output folder"
 
 _SIDECARS = {".aae", ".db", ".dop", ".ini", ".json", ".lrv", ".on1", ".pp3", ".thm", ".xmp"}
-_SYSTEM_FOLDERS = {"@eaDir", "__MACOSX", "$RECYCLE.BIN", "System Volume Information"}
+_LIBRARY_ENDINGS = (
+    *(".photoslibrary", ".photolibrary", ".migratedphotolibrary", ".aplibrary", ".migratedaplibrary"),  # Apple's
+    *(".imovielibrary", ".fcpbundle", ".fcpcache", ".theater", ".tvlibrary", ".musiclibrary", ".rcproject"),
+    *(".lrdata", ".lrcat-data", ".lrlibrary", ".lrplugin", ".cocatalog", ".luminar", ".luminarneo", ".prv"),
+    *(".app", ".appex", ".bundle", ".framework", ".plugin", ".xcassets", ".sparsebundle", ".backupdb"),
+    *(".pages", ".numbers", ".key", ".rtfd", ".pxd"),  # documents that are folders on a Mac
+)
+_LIBRARY_NAMES = {
+    *("@eadir", "@__thumb", "@recycle", "@recently-snapshot", "#recycle", "#snapshot"),  # network drives
+    *("__macosx", "$recycle.bin", "recycler", "system volume information", "lost+found"),
+    *("captureone", "iphoto library", "photo booth library", "ipod photo cache", "cacheclip", "node_modules"),
+    *("thmbnl", "nksc_param"),  # cameras' previews and settings
+}
+_WILDCARD = re.compile(r"[*?\[]")
 
 
-@dataclass(frozen=True)
-class Source:
-    path: Path
-    subfolder: Path = Path()
+class Source(NamedTuple):
+    """A file that a batch was given or has found."""
+
+    location: str
+    subfolder: Parts = ()
     """Where it lies under the folder or pattern that found it."""
     named: bool = False
     """The user named it, so it is an error if it is no picture."""
+    version: str = ""
     error: str | None = None
+    sidecar: bool = False
+    """It is an XMP file, which may belong to a photo beside it."""
 
 
-def is_pattern(path: str) -> bool:
+def _is_library(name: str) -> bool:
+    return name.casefold() in _LIBRARY_NAMES or name.casefold().endswith(_LIBRARY_ENDINGS)
+
+
+def _exists(location: str) -> bool:
+    with suppress(SourceError):  # the listing will say why a store refuses
+        return storage.info(location) is not None
+    return False
+
+
+def _is_pattern(location: str) -> bool:
     """A name that exists is never a pattern, brackets or not."""
-    return not os.path.lexists(path) and glob.escape(path) != path
+    return bool(_WILDCARD.search(location)) and not _exists(location)
 
 
-def is_clutter(path: Path) -> bool:
-    return path.name.startswith(".") or path.suffix.lower() in _SIDECARS or path.name in _SYSTEM_FOLDERS
+def is_one_file(paths: list[str]) -> bool:
+    """Whether the paths name one file, which need not exist."""
+    if len(paths) != 1 or _is_pattern(location := storage.normal(paths[0])):
+        return False
+    with suppress(SourceError):
+        return not ((found := storage.info(location)) and found.is_folder)
+    return True
 
 
-def _walk(folder: Path, root: Path, recursive: bool, results: Path | None) -> Iterator[Source]:
-    try:
-        paths = sorted(folder.iterdir())
-    except OSError as error:
-        yield Source(folder, error=error.strerror)
+def _root_and_pattern(location: str) -> tuple[str, Parts]:
+    """Leading parts that exist are literal, so that `Trip [2024]/*.jpg` works."""
+    if storage.is_remote(location):
+        protocol, _, path = location.partition("://")
+        bucket, *parts = path.split("/")
+        root = f"{protocol}://{bucket}"
+    else:
+        root, parts = Path(location).anchor or os.curdir, list(Path(location).parts[bool(Path(location).anchor) :])
+    while len(parts) > 1 and not _is_pattern(storage.join(root, parts[0]) if _WILDCARD.search(parts[0]) else ""):
+        root = storage.join(root, parts.pop(0))
+    return root, tuple(parts)
+
+
+def _positions(pattern: Parts, parts: Parts) -> set[int]:
+    """How many of the pattern's parts a path can have used up. `**` stands for any number of folders."""
+
+    def onward(positions: set[int]) -> set[int]:
+        for at, wanted in enumerate(pattern):
+            positions |= {at + 1} if at in positions and wanted == "**" else set()
+        return positions
+
+    positions = onward({0})
+    for name in parts:
+        live = (at for at in positions if at < len(pattern) and (name == pattern[at] or fnmatch(name, pattern[at])))
+        positions = onward({at + (pattern[at] != "**") for at in live})
+    return positions
+
+
+def _folder_key(location: str) -> str:
+    return location if storage.is_remote(location) else storage.name_key(os.path.realpath(location))
+
+
+def _walk(root: str, pattern: Parts, recursive: bool, results: str | None, passed: Counter[str]) -> Iterator[Source]:
+    """The files that the pattern matches, and those of the folders that it matches. No pattern matches the root."""
+    results = results and _folder_key(results)
+
+    def matches(parts: Parts) -> bool:
+        return not parts if not pattern else len(pattern) in _positions(pattern, parts)
+
+    def lists(folder: Parts) -> bool:
+        return any(matches(folder[:depth]) for depth in range(0 if recursive else len(folder), len(folder) + 1))
+
+    def enter(folder: Parts, is_link: bool) -> bool:
+        ahead = _positions(pattern, folder) - {len(pattern)}
+        if folder[-1].startswith(".") or not (ahead or lists(folder)):
+            return False
+        if _is_library(folder[-1]) and folder[-1] not in pattern:
+            passed[LIBRARY] += 1
+        elif results and _folder_key(storage.join(root, *folder)) == results:
+            passed[RESULTS] += 1
+        elif is_link and ("**" in pattern or len(folder) > len(pattern)):  # it might lead in a circle
+            passed[LINK] += 1
+        else:
+            return True
+        return False
+
+    for parts, version, error in storage.listing(root, enter, deep=recursive or bool(pattern)):
+        location = storage.join(root, *parts)
+        if error:
+            yield Source(location, error=error)
+        elif (extension := extension_of(parts[-1]).lower()) == ".xmp":
+            yield Source(location, version=version, sidecar=True)
+        elif not parts[-1].startswith(".") and extension not in _SIDECARS and (lists(parts[:-1]) or matches(parts)):
+            yield Source(location, parts[:-1], version=version)
+
+
+def _one(
+    text: str, among_several: bool, recursive: bool, results: str | None, passed: Counter[str]
+) -> Iterator[Source]:
+    location = storage.normal(text)
+    if _is_pattern(location):
+        matched = False
+        for source in _walk(*_root_and_pattern(location), recursive, results, passed):
+            matched |= not source.sidecar
+            yield source
+        yield from [Source(location, error="no file matches")] * (not matched)
         return
-    for path in paths:
-        if is_clutter(path):
-            continue
-        if not path.is_dir():
-            yield Source(path, folder.relative_to(root))
-        elif recursive and not path.is_symlink() and path.resolve() != results:
-            yield from _walk(path, root, recursive, results)
+    remote = storage.is_remote(location)
+    try:
+        found = storage.info(location)
+    except SourceError as error:
+        yield Source(location, error=str(error))
+        return
+    # Among several, a sidecar or a library came from the shell's `*`.
+    if found is None:
+        yield Source(location, error="there is no such file or bucket") if remote else Source(location, named=True)
+    elif found.is_folder and among_several and _is_library(storage.split(location)[1]):
+        passed[LIBRARY] += 1
+    elif found.is_folder:
+        yield from _walk(location, (), recursive, results, passed)
+    elif not (among_several and extension_of(location).lower() in _SIDECARS):
+        yield Source(location, named=True, version=found.version)
 
 
-def _matches(pattern: str, recursive: bool, results: Path | None) -> Iterator[Source]:
-    # Leading parts that exist are literal, so that "Trip [2024]/*.jpg" works.
-    parts = Path(pattern).parts
-    depth = len(list(takewhile(lambda k: Path(*parts[: k + 1]).is_dir(), range(len(parts) - 1))))
-    root = Path(*parts[:depth])
-    for match in sorted(glob.glob(str(Path(*parts[depth:])), root_dir=root, recursive=True)):
-        path = root / match
-        if is_clutter(path) or (results and results != root.resolve() and path.resolve().is_relative_to(results)):
-            continue
-        yield from _walk(path, root, recursive, results) if path.is_dir() else [Source(path, Path(match).parent)]
+def expand(
+    paths: list[str], recursive: bool, results: str | None, passed: Counter[str]
+) -> Iterator[tuple[int, Source]]:
+    """Every file that `paths` mean, with the number of its path, without entering the folder of `results`.
 
-
-def expand(paths: list[str], recursive: bool, results: Path | None) -> Iterator[Source]:
-    """Every file that `paths` mean, without entering the folder of `results`."""
-    results = results and results.resolve()
-    for text in paths:
-        path = Path(text)
-        if is_pattern(text):
-            yield from list(_matches(text, recursive, results)) or [Source(path, error="no file matches")]
-        elif os.path.isdir(path):
-            yield from _walk(path, path, recursive, results)
-        elif len(paths) == 1 or not (os.path.exists(path) and path.suffix.lower() in _SIDECARS):
-            yield Source(path, named=True)  # among several, a sidecar came from the shell's `*`
-
-
-def name_key(path: Path) -> str:
-    """Equal for two spellings of one name. The disks of macOS and Windows ignore letter case."""
-    name = os.path.join(os.path.realpath(path.parent), path.name)
-    return name.casefold() if sys.platform in ("darwin", "win32") else name
-
-
-def without_results(sources: list[Source], tag: str) -> list[Source]:
-    """`a-fixed.jpg` is a result if `a.*` is there too. Alone it may well be a photo of a fixed bike."""
-    originals = {name_key(source.path.with_name(stem(source.path) + tag)) for source in sources if source.path.name}
-    return [s for s in sources if not s.path.name or name_key(s.path.with_name(stem(s.path))) not in originals]
+    Folders that are passed over are counted in `passed`, by their kind.
+    """
+    for number, text in enumerate(paths):
+        yield from ((number, source) for source in _one(text, len(paths) > 1, recursive, results, passed))

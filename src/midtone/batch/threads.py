@@ -1,20 +1,19 @@
 """Runs jobs side by side, so that reading and writing overlap with the model, within a budget of memory."""
 
-import os
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from itertools import islice
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from midtone.batch.budget import PixelBudget
-from midtone.batch.fix_file import run
-from midtone.errors import DestinationExistsError, cause
+from midtone.batch.planning import Job
+from midtone.batch.worker import Context, Settings, attempt
 from midtone.image.threads import cores, once
-from midtone.models.catalogue import find_card, load_model
 from midtone.photo.correction import Advance
-from midtone.photo.file_options import FileOptions
-from midtone.photo.options import Adjustments
-from midtone.photo.results import Job, Result, Status
+from midtone.photo.results import Outcome
 
 if TYPE_CHECKING:
     from midtone.models.interface import Model
@@ -24,25 +23,25 @@ class _Stopped(BaseException):
     """Unwinds a job, past every handler of ordinary errors, when the batch ends early."""
 
 
-def run_batch(
-    jobs: list[Job],
-    model: "str | os.PathLike[str] | Model",
-    adjustments: Adjustments,
-    options: FileOptions,
-    report: Callable[[Result], None],
-    advance: Advance,
+def run_in_threads(
+    jobs: Iterable[Job],
+    settings: Settings,
+    load: Callable[[], "Model"],
+    advance: Advance = lambda share: None,
     count_frame: Callable[[], None] = lambda: None,
-    device: str = "cpu",
-) -> None:
-    """Report each result as it ends. One bad file never stops the rest.
+) -> Generator[Outcome[str] | None, None, None]:
+    """Yield each job's outcome as it ends. The model is loaded only if a job needs it.
 
-    On an interruption the running jobs stop at their next tile, and leave nothing behind.
+    When the generator is interrupted or closed, the running jobs stop at their next tile and leave nothing behind.
     """
-    card = find_card(model)
-    loaded, decoding = once(lambda: load_model(model, device)), threading.Event()
-    budget, stopping, reporting = PixelBudget(), threading.Event(), threading.Lock()
+    loaded, budget, stopping = once(load), PixelBudget(), threading.Event()
+    news: SimpleQueue[Future | None] = SimpleQueue()  # a job that has ended, or None where one needs the model
 
-    def attempt(job: Job) -> None:
+    def model() -> "Model":
+        news.put(None)
+        return loaded()
+
+    def work(job: Job) -> Outcome[str] | None:
         done = 0.0
 
         def step(share: float) -> None:
@@ -55,34 +54,28 @@ def run_batch(
         def reserve(pixels: int) -> None:
             take(pixels)
             step(0)
-            decoding.set()
+            news.put(None)  # loading holds the interpreter, and decoding does not, so that starts first
 
         with budget.share() as take:
-            result = _settle(job, lambda: run(job, card, loaded, adjustments, options, reserve, step, count_frame))
-        decoding.set()
-        loaded()  # a model that does not load ends the batch, and is no file's fault
-        with reporting:
-            report(result)
+            outcome = attempt(job, settings, Context(model, reserve, step, count_frame))
         advance(1 - done)
+        return outcome
 
-    with ThreadPoolExecutor(cores() + 1, "midtone-files") as pool:
+    waiting, running, threads = iter(jobs), 0, cores() + 1
+    with ThreadPoolExecutor(threads, "midtone-files") as pool:
         try:
-            attempts = [pool.submit(attempt, job) for job in jobs]
-            decoding.wait(1)  # loading holds the interpreter, and decoding does not, so that starts first
-            loaded()
-            for future in attempts:
-                while not future.done():
-                    wait([future], 0.1)  # a signal may not wake an endless wait, and a clip can take hours
-                future.result()
+            while True:
+                for job in islice(waiting, 2 * threads - running):
+                    pool.submit(work, job).add_done_callback(news.put)
+                    running += 1
+                if not running:
+                    return
+                with suppress(Empty):
+                    if (ended := news.get(timeout=0.1)) is None:  # a signal may not wake an endless wait
+                        loaded()  # a model that does not load ends the batch, and is no file's fault
+                    else:
+                        running -= 1
+                        yield ended.result()
         finally:
             stopping.set()
             pool.shutdown(cancel_futures=True)
-
-
-def _settle(job: Job, work: Callable[[], Result]) -> Result:
-    try:
-        return work()
-    except DestinationExistsError:
-        return Result(job.source, job.destination, Status.SKIPPED)
-    except Exception as error:
-        return Result(job.source, job.destination, Status.FAILED, error=cause(error))

@@ -1,24 +1,29 @@
 """`midtone fix`."""
 
-import time
+import os
+import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+from contextlib import closing, redirect_stdout
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from midtone import limits
+from midtone import extras, limits
 from midtone.cli.adjustments import adjustments_of, describe_adjustments
-from midtone.cli.results import describe_files, file_options, print_json, show, summary
-from midtone.cli.terminal import FrameRate, progress_bar, say
-from midtone.errors import SourceError, UsageError
-from midtone.photo.results import Job, Result, Status
+from midtone.cli.results import Report, describe_files, file_options, nothing_found
+from midtone.cli.terminal import FrameRate, progress_bar
+from midtone.errors import UsageError
+from midtone.photo.results import Status
 
 if TYPE_CHECKING:
-    from midtone.batch.planning import Plan
-    from midtone.photo.file_options import FileOptions
-    from midtone.photo.options import Adjustments
+    from midtone.batch.planning import Job, Plan
+    from midtone.batch.worker import Settings
+    from midtone.models.interface import Model
 
 
 def describe(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
     add = parser.add_argument
     add("paths", nargs="+", metavar="PATH", help="photos, clips, folders, patterns such as '**/*.jpg', or s3://...")
     add("-o", "--output", metavar="FILE_OR_DIR", help="by default, NAME-fixed.EXT beside the source")
@@ -26,62 +31,80 @@ def describe(parser: ArgumentParser) -> None:
     add("--model", default="swift", metavar="NAME_OR_PATH", help="a bundled model, a model folder or a FourLLIE .pth")
     add("--sequence", action="store_true", help="give each folder's photos one steady look, as for a timelapse")
     add("--codec", metavar="NAME", help=f"for clips: {', '.join(limits.CODECS)}; by default, the source's")
+    add("--again", action="store_true", help="correct a file although midtone has corrected it before")
     add("--ray", metavar="ADDRESS", help="spread the batch over a running Ray cluster; needs the ray extra")
     describe_files(parser)
 
 
-def _steadied(plan: "Plan", model: str, device: str, adjustments: "Adjustments", options: "FileOptions") -> list[Job]:
+def _steadied(plan: "Plan", model: "Model", settings: "Settings") -> list["Job"]:
     """The photos that are done count too, so a run that goes on gives the rest the looks that they would have had."""
-    from midtone.models.catalogue import load_model
+    from midtone.batch.guard import is_earlier_result
     from midtone.video.sequence import steady_looks
 
-    if not (loaded := load_model(model, device)).local:
-        raise UsageError(f"{loaded.card.name} corrects each photo by itself: --sequence needs a swift model")
-    photos = [job for job in (*plan.jobs, *plan.done) if not job.format.is_clip]
+    if not model.local:
+        raise UsageError(f"{model.card.name} corrects each photo by itself: --sequence needs a swift model")
+    jobs = list(plan)
+    photos = [Path(job.source) for job in jobs if not (job.error or is_earlier_result(job, Path(job.source)))]
     with progress_bar("Looking", len(photos)) as advance:
-        looks = steady_looks(photos, loaded, adjustments, options, advance)
-    return [replace(job, look=looks.get(job.source)) for job in plan.jobs]
+        looks = steady_looks(photos, model, settings.adjustments, settings.options, advance)
+    return [replace(job, look=looks.get(Path(job.source))) for job in jobs]
+
+
+def _execute(given: Namespace, plan: "Plan", settings: "Settings", report: Report) -> None:
+    from midtone.batch.planning import EARLIER_RESULT
+    from midtone.batch.threads import run_in_threads
+    from midtone.models.catalogue import load_model, locate
+    from midtone.models.devices import choose_device
+
+    def load() -> "Model":
+        long = plan.photos >= limits.GPU_BATCH or plan.clips > 0 or settings.card.network != "swift"
+        return load_model(given.model, choose_device(given.device, worth_starting=long))
+
+    jobs: Iterable[Job] = _steadied(plan, load(), settings) if given.sequence else plan
+    rate = FrameRate("files" if given.ray else "frames")
+    # Ray prints its own news on standard output.
+    with redirect_stdout(sys.stderr), progress_bar("Fixing", len(plan) if plan.is_listed else None, rate) as advance:
+        if given.ray:
+            from midtone.batch.cluster import run_on_cluster
+
+            outcomes = run_on_cluster(given.ray, jobs, settings, locate(given.model), given.device)
+        else:
+            outcomes = run_in_threads(jobs, settings, load, advance, rate.count)
+        with closing(outcomes):
+            for outcome in outcomes:
+                report.add(outcome) if outcome else plan.passed_over.update([EARLIER_RESULT])
+                if given.ray:
+                    rate.count()
+                    advance(1)
 
 
 def run(given: Namespace) -> int:
-    began = time.perf_counter()
-    from midtone.batch.planning import plan_batch
-    from midtone.batch.threads import run_batch
+    """Run the command, and return its exit status."""
+    report = Report([Status.FIXED, Status.UNCHANGED], given.json)
+    from midtone.batch.naming import Output
+    from midtone.batch.planning import Plan
+    from midtone.batch.sources import is_one_file
+    from midtone.batch.worker import Settings
     from midtone.media.storage import is_remote
-    from midtone.models.catalogue import find_card
     from midtone.models.devices import choose_device
 
-    adjustments = adjustments_of(given)
-    options = replace(file_options(given), codec=given.codec and given.codec.lower().replace("h265", "hevc"))
-    card = find_card(given.model)
-    if given.ray or any(map(is_remote, [*given.paths, given.output or ""])):
-        from midtone.cli.spread import run_spread
-
-        return run_spread(given, adjustments, options)
-    choose_device(given.device, worth_starting=False)
-    plan = plan_batch(given.paths, given.output, given.recursive, options)
-    if not plan.jobs and not plan.settled:
-        hint = "" if given.recursive else "; --recursive looks in sub-folders"
-        raise SourceError(f"no photos in {', '.join(given.paths)}{hint}")
-    results: list[Result] = []
-
-    def report(result: Result) -> None:
-        results.append(result)
-        show(result)
-
-    for result in plan.settled:
-        report(result)
-    if plan.jobs:
-        long = len(plan.jobs) >= limits.GPU_BATCH or any(job.format.is_clip for job in plan.jobs)
-        device = choose_device(given.device, worth_starting=long or card.network != "swift")
-        jobs = _steadied(plan, given.model, device, adjustments, options) if given.sequence else plan.jobs
-        rate = FrameRate()
-        with progress_bar("Fixing", len(jobs), rate) as advance:
-            run_batch(jobs, given.model, adjustments, options, report, advance, rate.count, device)
-    failed = any(result.error for result in results)
-    if len(results) > 1 or not failed:
-        ignored = {"earlier result": plan.earlier_results, "other file": plan.other_files}
-        say(summary(results, ignored, time.perf_counter() - began))
-    if given.json:
-        print_json(results, [Status.FIXED, Status.UNCHANGED])
-    return int(failed)
+    paths, destination = given.paths, given.output
+    if given.sequence and (given.ray or any(map(is_remote, paths))):
+        raise UsageError("--sequence needs all of a shot's photos here: it takes no --ray or remote source")
+    if given.ray:  # a worker has another working folder
+        extras.require("ray", "--ray")
+        paths = [path if is_remote(path) else os.path.join(os.getcwd(), path) for path in paths]
+        destination = destination and (
+            destination if is_remote(destination) else os.path.join(os.getcwd(), destination)
+        )
+    else:
+        choose_device(given.device, worth_starting=False)
+    codec = given.codec and given.codec.lower().replace("h265", "hevc")
+    options = replace(file_options(given), codec=codec, again=given.again)
+    output = Output.parse(destination, options.format, destination is not None and is_one_file(paths))
+    settings = Settings.of(output, adjustments_of(given), options, given.model, sequence=given.sequence)
+    with closing(report), closing(Plan(paths, output, given.recursive, options.overwrite)) as plan:
+        if plan.is_listed and not len(plan):
+            raise nothing_found(given, plan.passed_over, plan.extensions)
+        _execute(given, plan, settings, report)
+        return report.finish(plan.passed_over, plan.extensions)

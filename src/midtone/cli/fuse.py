@@ -1,24 +1,22 @@
 """`midtone fuse`."""
 
 import os
-import time
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import closing
 from typing import TYPE_CHECKING
 
-from midtone.cli.results import describe_files, file_options, print_json, show, summary
+from midtone.cli.results import Report, describe_files, file_options, nothing_found
 from midtone.cli.terminal import printable, progress_bar, say
-from midtone.errors import SourceError
 from midtone.photo.results import FuseResult, Result, Status
 
 if TYPE_CHECKING:
     from midtone.fusion.files import FuseOptions
-
-Outcome = tuple[list[Result], list[Path], dict[str, int]]
-"""The results, the photos in no bracket, and what was passed over."""
+    from midtone.fusion.shoot import Shoot
 
 
 def describe(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
     add = parser.add_argument
     add("paths", nargs="+", metavar="PATH", help="2 to 16 frames in any order, or folders in which to find brackets")
     add("-o", "--output", metavar="FILE_OR_DIR", help="by default, NAME-fused.EXT beside the middle exposure")
@@ -29,18 +27,21 @@ def describe(parser: ArgumentParser) -> None:
     describe_files(parser)
 
 
-def _one_bracket(given: Namespace, how: "FuseOptions") -> Outcome:
+def _one_bracket(given: Namespace, how: "FuseOptions", add: Callable[[Result], None]) -> "Shoot":
     from midtone.batch.naming import Output
     from midtone.fusion import files, shoot
 
-    options, frames = file_options(given), shoot.named_frames(given.paths)
+    options = file_options(given)
     output = Output.parse(given.output, options.format, one_source=True)
+    frames = shoot.named_frames(given.paths, output)
     if given.dry_run:
-        return [shoot.plan_bracket(frames, output, options)], [], {}
-    return [files.run(frames, output, how, options)], [], {}
+        add(shoot.fuse_planned(shoot.plan_bracket(frames, output, options), output, how, options, dry_run=True))
+    else:
+        add(files.run(frames, output, how, options))
+    return shoot.Shoot()
 
 
-def _shoot(given: Namespace, how: "FuseOptions") -> Outcome:
+def _shoot(given: Namespace, how: "FuseOptions", add: Callable[[Result], None]) -> "Shoot":
     from midtone.batch.naming import Output
     from midtone.fusion.shoot import fuse_planned, plan_shoot
 
@@ -49,33 +50,35 @@ def _shoot(given: Namespace, how: "FuseOptions") -> Outcome:
         output = Output.parse(given.output, options.format, one_source=False)
         shoot = plan_shoot(given.paths, output, given.recursive, options, lambda share: advance(100 * share))
     if not (shoot.brackets or shoot.singles or shoot.failed):
-        hint = "" if given.recursive else "; --recursive looks in sub-folders"
-        raise SourceError(f"no photos in {', '.join(given.paths)}{hint}")
-    results = shoot.failed
+        raise nothing_found(given, shoot.passed_over, shoot.extensions)
+    for result in shoot.failed:
+        add(result)
     with progress_bar("Fusing", len(shoot.brackets)) as advance:
-        for plan in shoot.brackets:
-            results.append(plan if given.dry_run else fuse_planned(plan, how, options))
+        for bracket in shoot.brackets:
+            add(fuse_planned(bracket, output, how, options, given.dry_run))
             advance(1)
-    return results, shoot.singles, {"earlier result": shoot.earlier_results, "other file": shoot.other_files}
+    return shoot
 
 
 def run(given: Namespace) -> int:
-    began = time.perf_counter()
+    """Run the command, and return its exit status."""
+    report = Report([Status.PLANNED if given.dry_run else Status.FUSED], given.json)
     from midtone.fusion.files import FuseOptions
     from midtone.models.devices import choose_device
 
     # Starting PyTorch takes longer than the default method does on a CPU.
     device = choose_device(given.device, worth_starting=given.method not in ("swift", "mertens"))
     how = FuseOptions(given.method, given.align, given.deghost, device)
-    results, singles, ignored = (_shoot if any(map(os.path.isdir, given.paths)) else _one_bracket)(given, how)
     tell = (lambda line: print(printable(line))) if given.dry_run and not given.json else say
-    for result in results:
-        show(result)
+
+    def add(result: Result) -> None:
+        report.add(result)
         if isinstance(result, FuseResult) and result.status is Status.PLANNED:
             tell(f"{result.destination}: {', '.join(frame.name for frame in result.frames)}")
-    for path in singles:
-        tell(f"in no bracket: {path}")
-    say(summary(results, ignored | {"single photo": len(singles)}, time.perf_counter() - began))
-    if given.json:
-        print_json(results, [Status.PLANNED if given.dry_run else Status.FUSED], singles=singles)
-    return int(any(result.error for result in results))
+
+    with closing(report):
+        shoot = (_shoot if any(map(os.path.isdir, given.paths)) else _one_bracket)(given, how, add)
+        for path in shoot.singles:
+            tell(f"in no bracket: {path}")
+        shoot.passed_over["single photo"] = len(shoot.singles)
+        return report.finish(shoot.passed_over, shoot.extensions, singles=shoot.singles)

@@ -72,11 +72,20 @@ def run(arguments: list[str]) -> int:
         return 128 + signal.SIGINT
 
 
+def _hang_up(number: int, frame: object) -> NoReturn:
+    """A closing terminal and its shell each send a signal, and the second must not cut the cleaning up short."""
+    signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def main() -> None:
+    """Run the process's own command line, and exit."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and nothing here gains from them
     gc.set_threshold(100_000)  # imports make many objects and no garbage
     sys.setswitchinterval(0.001)  # a thread that is back from a kernel need not wait long for one that imports
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
+        signal.signal(signal.SIGHUP, _hang_up)
     logging.getLogger().addHandler(logging.NullHandler())  # decoders log what their errors already say
     if not sys.warnoptions:
         warnings.simplefilter("ignore")

@@ -4,7 +4,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 
 def printable(line: str) -> str:
@@ -13,10 +13,13 @@ def printable(line: str) -> str:
 
 
 def say(line: str) -> None:
-    print(printable(line), file=sys.stderr)
+    """Print a line, unless the terminal has been closed."""
+    with suppress(OSError):
+        print(printable(line), file=sys.stderr)
 
 
 def counted(count: int, noun: str) -> str:
+    """A count with its noun, which takes an s in the plural."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 

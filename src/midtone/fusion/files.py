@@ -8,17 +8,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from midtone import limits
-from midtone.batch.fix_file import OWN_SOURCE
-from midtone.batch.naming import FUSED, Output
-from midtone.errors import DestinationError, UsageError, about
+from midtone.batch import guard, provenance
+from midtone.batch.guard import Action
+from midtone.batch.naming import FUSED, Output, extension_of
+from midtone.batch.planning import Job, named_sidecars
+from midtone.batch.recipe import model_name, recipe_of
+from midtone.errors import DestinationExistsError, UsageError, about
 from midtone.fusion.bracket import Frame, arrange, check_count
-from midtone.fusion.methods import Method, load_fuser
+from midtone.fusion.methods import Method, list_methods, load_fuser
 from midtone.fusion.pipeline import admit_bracket, fuse_bracket
 from midtone.image.threads import cores
-from midtone.media import storage
+from midtone.media import mark, storage
+from midtone.media.catalogue import writable
 from midtone.media.files import format_of, read_picture, write_picture
 from midtone.media.fitting import check_size, fit
 from midtone.media.picture import Admit, Picture
+from midtone.models.card import FUSION
 from midtone.models.catalogue import DEFAULT
 from midtone.photo.file_options import FileOptions
 from midtone.photo.results import FuseResult, Status
@@ -26,6 +31,8 @@ from midtone.photo.results import FuseResult, Status
 
 @dataclass(frozen=True)
 class FuseOptions:
+    """The command's options of the same names."""
+
     method: Method = DEFAULT
     align: bool = True
     deghost: bool = True
@@ -33,6 +40,7 @@ class FuseOptions:
 
 
 def check_frames(sources: Sequence[Path]) -> None:
+    """Raise unless these can be the frames of one bracket."""
     check_count(list(map(str, sources)))
     for k, source in enumerate(sources):
         if any(storage.same_file(source, other) for other in sources[:k]):
@@ -48,14 +56,65 @@ def _read(source: Path, admit: Admit) -> tuple[Picture, Frame]:
         return picture, Frame.of(str(source), first.raster)
 
 
+@dataclass(frozen=True)
+class Decision:
+    """What is to be done about a bracket's destination."""
+
+    destination: Path
+    action: Action
+    request: provenance.Request
+    sidecars: tuple[bytes, ...]
+
+    def skipped(self, frames: tuple[Path, ...]) -> FuseResult | None:
+        """The result, if there is nothing to do."""
+        if self.action in (Action.CREATE, Action.REPLACE):
+            return None
+        notes = (provenance.UNMARKED_NOTE,) * (self.action is Action.PRESUME)
+        return FuseResult(self.request.sources[0], self.destination, Status.SKIPPED, notes, frames=frames)
+
+
+def _method_name(method: Method) -> str | None:
+    if not isinstance(method, str | os.PathLike):
+        return type(method).__name__
+    if isinstance(method, str) and (name := method.removesuffix(FUSION)) in list_methods():
+        return None if name == DEFAULT else name
+    return model_name(method)
+
+
+def decide(job: Job, frames: Sequence[Path], output: Output, how: FuseOptions, options: FileOptions) -> Decision:
+    """Judge the destination of a bracket, whose middle exposure is the job's source. Raise if it is taken."""
+    assert job.destination
+    guard.check_not_a_source(list(map(str, frames)), job.destination)
+    beside = () if options.strip else guard.read_sidecars(job)
+    recipe = recipe_of(replace(how, method=DEFAULT), options, fused=True, method=_method_name(how.method))
+    request = provenance.Request(
+        sorted(frames, key=lambda frame: frame != Path(job.source)),
+        guard.with_sidecars(recipe, beside),
+        provenance.route(job.source, output, job.destination),
+        options.strip,
+    )
+    return Decision(
+        Path(job.destination), guard.decide(job, request, options.overwrite, bool(output.file)), request, beside
+    )
+
+
+def middle_job(source: Path, output: Output) -> Job:
+    """The job of a bracket that is fused by itself."""
+    destination, _ = output.destination(str(source), format_of(source), tag=FUSED)
+    if storage.is_remote(destination):
+        raise UsageError(f"fuse writes to folders on this machine, and not to {destination}")
+    return Job(str(source), destination, sidecars=named_sidecars(str(source)))
+
+
 def run(
     sources: Sequence[Path],
     output: Output,
     how: FuseOptions,
     options: FileOptions,
     reserve: Admit = lambda pixels: None,
+    decision: Decision | None = None,
 ) -> FuseResult:
-    """`reserve` is told the pixels of all the frames, once."""
+    """Fuse a bracket, unless its result is there. `reserve` is told the pixels of all the frames, once."""
     check_frames(sources)
     first, reserved = threading.Lock(), threading.Event()
 
@@ -75,18 +134,21 @@ def run(
     source, picture = frames[middle], pictures[sources.index(frames[middle])]
     deep = [each.bits or 16 for each in pictures if each.pages[0].raster.pixels.itemsize == 2]
     del pictures
-    destination, target = output.destination(source, format := format_of(source), tag=FUSED)
-    if any(storage.same_file(frame, destination) for frame in frames):
-        raise DestinationError(OWN_SOURCE)
-    if os.path.lexists(destination) and not options.overwrite:
-        return FuseResult(source, destination, Status.SKIPPED, frames=frames)
+    decision = decision or decide(middle_job(source, output), frames, output, how, options)
+    if skipped := decision.skipped(frames):
+        return skipped
+    destination, format = decision.destination, format_of(source)
+    target, _ = writable(extension_of(str(destination)))
     check_size(picture, target)
     fused = fuse_bracket(shots, middle, loading.result(), how.align, how.deghost, borrowed=False)
     bits = max(deep) if deep and max(deep) < 16 and fused.raster.pixels.dtype.kind == "u" else None
     picture = replace(picture, pages=(replace(picture.pages[0], raster=fused.raster),), bits=bits)
     picture = fit(picture, format, target, options.strip)
-    with storage.commit(destination, options.overwrite, like=source.stat()) as file:
+    with storage.commit(
+        destination, decision.action is Action.REPLACE, like=decision.request.sources[0].stat()
+    ) as file:
         write_picture(picture, file, target, options.quality)
+        mark.write(file, target, decision.request.mark(corrected=False))
     aligned, deghosted = (tuple(map(Path, names)) for names in (fused.aligned, fused.deghosted))
     return FuseResult(source, destination, Status.FUSED, picture.notes, None, None, frames, aligned, deghosted)
 
@@ -113,6 +175,6 @@ def fuse_files(
     output = Output.parse(destination, format, True)
     options = FileOptions(format, quality, strip, overwrite, max_megapixels)
     how = FuseOptions(method, align, deghost, device)
-    if (result := run(paths, output, how, options)).status is Status.SKIPPED and result.destination:
-        storage.check_free(result.destination, overwrite)
+    if (result := run(paths, output, how, options)).status is Status.SKIPPED:
+        raise DestinationExistsError(f"{result.destination} exists already; --overwrite replaces it")
     return result

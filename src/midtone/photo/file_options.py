@@ -9,12 +9,16 @@ from midtone.media.files import check_megapixels
 
 @dataclass(frozen=True)
 class FileOptions:
+    """The command's options of the same names."""
+
     format: str | None = None
     quality: int | None = None
     strip: bool = False
     overwrite: bool = False
     max_megapixels: float = limits.MAX_MEGAPIXELS
     codec: str | None = None
+    again: bool = False
+    """Correct a file although it bears the mark of an earlier correction."""
 
     def __post_init__(self) -> None:
         lowest, highest = limits.QUALITY
@@ -26,4 +30,5 @@ class FileOptions:
             raise UsageError(f"the limit in megapixels must be above 0, not {self.max_megapixels:g}")
 
     def admit(self, pixels: int) -> None:
+        """Refuse a picture that is past `max_megapixels`."""
         check_megapixels(pixels, self.max_megapixels, " (--max-megapixels)")

@@ -1,26 +1,14 @@
-"""What is to be done to a file, and what became of it."""
+"""What became of a file."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar
-
-if TYPE_CHECKING:
-    from midtone.media.catalogue import Format
-    from midtone.models.interface import Look
-
-
-@dataclass(frozen=True)
-class Job:
-    source: Path
-    format: "Format"
-    destination: Path
-    target: "Format"
-    look: "Look | None" = None
-    """In place of its own, for a photo of a sequence."""
+from typing import Generic, TypeVar
 
 
 class Status(StrEnum):
+    """How the work on a file ended."""
+
     FIXED = "fixed"
     UNCHANGED = "unchanged"
     """It needed no visible change. Its bytes were copied, unless an option changed its format or metadata."""
@@ -28,6 +16,7 @@ class Status(StrEnum):
     PLANNED = "planned"
     """A dry run would have fused it."""
     SKIPPED = "skipped"
+    """Its result was there already."""
     FAILED = "failed"
 
 
@@ -36,6 +25,8 @@ Location = TypeVar("Location", Path, str)
 
 @dataclass(frozen=True)
 class Outcome(Generic[Location]):
+    """A file's result, whose locations are paths, or text where they may be remote."""
+
     source: Location
     destination: Location | None
     status: Status
@@ -48,7 +39,7 @@ class Outcome(Generic[Location]):
 
 @dataclass(frozen=True)
 class Result(Outcome[Path]):
-    pass
+    """What `fix_file` returns."""
 
 
 @dataclass(frozen=True)

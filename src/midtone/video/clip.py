@@ -3,23 +3,24 @@
 import shutil
 from collections.abc import Callable, Generator
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from av import Packet, VideoFrame
 
 from midtone import limits
 from midtone.image.threads import ahead
-from midtone.media import storage
+from midtone.media.catalogue import Format
 from midtone.media.picture import Admit
 from midtone.media.video import codecs
 from midtone.media.video.frames import coding_of, planes_of, time_of
 from midtone.media.video.reader import Clip, open_clip
 from midtone.media.video.writer import Writer, write_clip
 from midtone.photo.correction import Advance, Correction
+from midtone.photo.file import Saved
 from midtone.photo.file_options import FileOptions
 from midtone.photo.options import Adjustments
-from midtone.photo.results import Job, Result, Status
 from midtone.video.relighting import Relighter
 
 if TYPE_CHECKING:
@@ -78,38 +79,55 @@ def _copy(
                 done += step
 
 
-def run(
-    job: Job,
+@dataclass(frozen=True)
+class WatchedClip:
+    """A clip that has been watched up to its first frame that needs a change. Its `source` must stay open."""
+
+    source: BinaryIO
+    format: Format
+    target: Format
+    model: "Model"
+    adjustments: Adjustments
+    encoding: codecs.Encoding
+    changed: bool
+    advance: Advance
+    count_frame: Callable[[], None]
+    controls: dict[str, float] | None = None
+
+    def save(self, destination: BinaryIO, options: FileOptions) -> Saved:
+        """Correct and encode the clip, or copy its bytes where neither the frames nor the options call for more."""
+        if not (self.changed or self.target is not self.format or options.strip or options.quality or options.codec):
+            self.source.seek(0)
+            shutil.copyfileobj(self.source, destination)
+            return Saved(copied=True)
+        with (
+            open_clip(self.source, self.format) as clip,
+            write_clip(destination, self.target, clip, self.encoding, options.strip) as writer,
+        ):
+            items = _corrected(clip, self.encoding.pixel_format, self.model, self.adjustments)
+            _copy(items, clip, writer, self.advance, self.count_frame)
+        notes = tuple(dict.fromkeys([*self.encoding.notes, *writer.notes]))
+        if self.changed and not self.model.local:
+            notes += (f"{self.model.card.name} corrects each frame by itself, which may flicker: swift does not",)
+        return Saved(notes)
+
+
+def watch_clip(
+    source: BinaryIO,
+    format: Format,
+    target: Format,
     model: Callable[[], "Model"],
     adjustments: Adjustments,
     options: FileOptions,
     reserve: Admit,
     advance: Advance,
     count_frame: Callable[[], None],
-) -> Result:
+) -> WatchedClip:
     """A clip that needs no change is copied, so it is first watched until a frame does."""
-    with storage.open_source(job.source) as source:
-        with open_clip(source, job.format) as clip:
-            options.admit(pixels := clip.first.width * clip.first.height)
-            model().card.admit(pixels)
-            reserve(pixels * limits.VIDEO_FRAMES_HELD)
-            encoding = codecs.choose(clip, job.target, options.codec, options.quality)
-            changed = _needs_fixing(clip, encoding.pixel_format, model(), adjustments, advance)
-        recoded = job.target is not job.format or options.strip or options.quality or options.codec
-        with storage.commit(job.destination, options.overwrite, like=job.source.stat()) as destination:
-            notes: tuple[str, ...] = ()
-            if changed or recoded:
-                with (
-                    open_clip(source, job.format) as clip,
-                    write_clip(destination, job.target, clip, encoding, options.strip) as writer,
-                ):
-                    items = _corrected(clip, encoding.pixel_format, model(), adjustments)
-                    _copy(items, clip, writer, advance, count_frame)
-                notes = tuple(dict.fromkeys([*encoding.notes, *writer.notes]))
-                if changed and not model().local:
-                    notes += (f"{model().card.name} corrects each frame by itself, which may flicker: swift does not",)
-            else:
-                source.seek(0)
-                shutil.copyfileobj(source, destination)
-            advance(0)  # the last chance to stop before the result appears
-    return Result(job.source, job.destination, Status.FIXED if changed else Status.UNCHANGED, notes)
+    with open_clip(source, format) as clip:
+        options.admit(pixels := clip.first.width * clip.first.height)
+        model().card.admit(pixels)
+        reserve(pixels * limits.VIDEO_FRAMES_HELD)
+        encoding = codecs.choose(clip, target, options.codec, options.quality)
+        changed = _needs_fixing(clip, encoding.pixel_format, model(), adjustments, advance)
+    return WatchedClip(source, format, target, model(), adjustments, encoding, changed, advance, count_frame)

@@ -15,18 +15,17 @@ from midtone import limits
 from midtone.batch import fix_file
 from midtone.batch.budget import PixelBudget
 from midtone.batch.naming import SUFFIX, Output
+from midtone.batch.worker import Context, Settings
 from midtone.fusion import files as fuse_files
 from midtone.image.threads import cores
-from midtone.media.files import format_of
-from midtone.models.catalogue import find_card, load_model
+from midtone.media.storage import media_type
+from midtone.models.catalogue import load_model
 from midtone.photo.correction import Advance
 from midtone.photo.file_options import FileOptions
 from midtone.photo.options import Adjustments
-from midtone.photo.results import FuseResult, Job, Result
+from midtone.photo.results import FuseResult, Result
 from midtone.web.work_queue import WorkQueue
 from midtone.web.workspace import Workspace
-
-_TYPES = {".heic": "image/heic", ".heif": "image/heif", ".jxl": "image/jxl", ".webp": "image/webp"}
 
 
 class Service:
@@ -46,23 +45,20 @@ class Service:
         model: str,
         advance: Advance = lambda share: None,
     ) -> Result:
-        format = format_of(source, clips=True)
-        output = Output.parse(f"{folder}/", options.format, one_source=True)
-        job = Job(source, format, *output.destination(source, format, tag=SUFFIX))
+        output = replace(Output.parse(f"{folder}/", options.format, one_source=True), temporary=True)
+        settings = replace(Settings.of(output, adjustments, options, model), tag=SUFFIX)
 
         def step(share: float) -> None:
             self.jobs.check()
             advance(share)
 
         with self._budget.share() as reserve:
-            return fix_file.run(
-                job, find_card(model), lambda: load_model(model, self.device), adjustments, options, reserve, step
-            )
+            return fix_file.run(source, settings, Context(lambda: load_model(model, self.device), reserve, step))
 
     def fuse(
         self, frames: Sequence[Path], folder: Path, how: fuse_files.FuseOptions, options: FileOptions
     ) -> FuseResult:
-        output = Output.parse(f"{folder}/", options.format, one_source=True)
+        output = replace(Output.parse(f"{folder}/", options.format, one_source=True), temporary=True)
         with self._budget.share() as reserve:
             return fuse_files.run(frames, output, replace(how, device=self.device), options, reserve)
 
@@ -72,7 +68,7 @@ class Service:
         return FileResponse(
             result.destination,
             filename=result.destination.name,
-            media_type=_TYPES.get(result.destination.suffix.lower()),
+            media_type=media_type(result.destination.name),
             headers={"X-Midtone-Status": result.status, "X-Midtone-Notes": notes},
             background=BackgroundTask(then) if then else None,
         )

@@ -29,22 +29,42 @@ _OUTDATED = (
     "number_of_",
     "_statistics",
 )
-_NEEDED = ("language", "filename", "mimetype")
 
 
 def _tags(tags: dict[str, str], strip: bool) -> dict[str, str]:
     kept = {key: value for key, value in tags.items() if not key.lower().startswith(_OUTDATED)}
-    return {key: value for key, value in kept.items() if key in _NEEDED or not strip}
+    return {key: value for key, value in kept.items() if key == "language" or not strip}
+
+
+def _is_private(clip: Clip, stream: Stream) -> bool:
+    """Drones write positions as subtitles, dashboard cameras into a video's packets, and an attachment is any file."""
+    return stream is not clip.video and stream.type != "audio"
+
+
+def private_parts(clip: Clip) -> list[str]:
+    """The kinds of track and tag in a clip that can hold a place or a name, which `--strip` removes."""
+    names = {"subtitle": "subtitles", "attachment": "attachments", "video": "further videos"}
+    tracks = [
+        "cover art" if each.disposition & Disposition.attached_pic else names.get(each.type, "data tracks")
+        for each in clip.container.streams
+        if _is_private(clip, each)
+    ]
+    others = ["chapters"] * bool(clip.container.chapters()) + ["tags"] * bool(_tags(clip.container.metadata, False))
+    return list(dict.fromkeys(tracks + others))
 
 
 class Writer:
+    """Takes a clip's frames and packets in their order. Its `notes` say what it could not keep."""
+
     def __init__(self, output: OutputContainer, target: Format, clip: Clip, encoding: Encoding, strip: bool) -> None:
         self.output, self.target, self.clip, self.encoding, self.notes = output, target, clip, encoding, list[str]()
         self._copies: dict[int, Stream] = {}
         self._durations: dict[int | None, int] = {}
         self._waiting: list[Packet] | None = []
-        for stream in clip.container.streams:
-            if (added := self._add_video() if stream is clip.video else self._add_copy(stream, strip)) is not None:
+        if strip and (removed := private_parts(clip)) not in ([], ["tags"]):
+            self.notes.append(f"removed, as they can hold a place or a name: {', '.join(removed)}")
+        for stream in (each for each in clip.container.streams if not (strip and _is_private(clip, each))):
+            if (added := self._add_video(strip) if stream is clip.video else self._add_copy(stream)) is not None:
                 added.metadata.clear()
                 added.metadata.update(_tags(stream.metadata, strip))
                 added.disposition = stream.disposition
@@ -52,12 +72,14 @@ class Writer:
         if not strip:
             output.set_chapters(clip.container.chapters())
 
-    def _add_video(self) -> Stream:
+    def _add_video(self, strip: bool) -> Stream:
         clip, encoding = self.clip, self.encoding
         # AVI counts in frames. Elsewhere the source's own clock keeps every time exact.
         clock = 1 / clip.rate if self.target.name == "AVI" and clip.format is not self.target else clip.video.time_base
         size = {"width": clip.first.width, "height": clip.first.height, "time_base": clock}
-        self.video: av.VideoStream = self.output.add_stream(encoding.encoder, clip.rate, encoding.options, **size)  # type: ignore
+        # These two would carry closed captions over, inside the frames.
+        options = encoding.options | ({"a53cc": "0"} if strip and encoding.encoder in ("libx264", "libx265") else {})
+        self.video: av.VideoStream = self.output.add_stream(encoding.encoder, clip.rate, options, **size)  # type: ignore
         context = self.video.codec_context
         context.pix_fmt = encoding.pixel_format
         context.thread_type = "AUTO"
@@ -74,15 +96,11 @@ class Writer:
                 self.notes.append("AVI holds no rotation: the clip lies as it was stored")
         return self.video
 
-    def _add_copy(self, stream: Stream, strip: bool) -> Stream | None:
+    def _add_copy(self, stream: Stream) -> Stream | None:
         cover = stream.disposition & Disposition.attached_pic
-        if (
-            stream.type in ("data", "unknown")
-            or (stream.type == "attachment" and self.target.name != "MKV")
-            or (cover and strip)
-        ):
+        if stream.type in ("data", "unknown") or (stream.type == "attachment" and self.target.name != "MKV"):
             # The muxer writes the tracks of the timecode and of the chapters anew.
-            if not strip and "timecode" not in stream.metadata and not self.clip.container.chapters():
+            if "timecode" not in stream.metadata and not self.clip.container.chapters():
                 name = stream.metadata.get("handler_name", stream.type).strip()
                 self.notes.append(f"a track that is neither picture, sound nor subtitles was dropped: {name}")
             return None

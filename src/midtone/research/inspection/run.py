@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from midtone import extras
-from midtone.batch.fix_file import OWN_SOURCE
+from midtone.batch.guard import OWN_SOURCE
 from midtone.errors import DestinationError, UsageError
 from midtone.media import storage
 from midtone.models.catalogue import DEFAULT, load_model
