@@ -21,7 +21,7 @@ class Frame:
     name: str
     """For messages."""
     raster: Raster
-    glimpse: Planes
+    thumbnail: Planes
 
     @classmethod
     def of(cls, name: str, raster: Raster) -> "Frame":
@@ -36,7 +36,7 @@ class Frame:
     def turned(self, turns: int) -> "Frame":
         """Rotated anticlockwise by this many quarter turns."""
         raster = replace(self.raster, pixels=np.rot90(self.raster.pixels, turns))
-        return Frame(self.name, raster, np.ascontiguousarray(np.rot90(self.glimpse, turns)))
+        return Frame(self.name, raster, np.ascontiguousarray(np.rot90(self.thumbnail, turns)))
 
 
 def check_count(names: Sequence[str]) -> None:
@@ -48,11 +48,11 @@ def check_count(names: Sequence[str]) -> None:
         raise UsageError(f"a bracket has up to {limits.MAX_FRAMES} frames, not {len(names)}")
 
 
-def by_exposure(glimpses: Sequence[Planes]) -> tuple[list[int], int]:
+def by_exposure(thumbnails: Sequence[Planes]) -> tuple[list[int], int]:
     """The frames' indices, darkest first, and the middle one's. Of two in the middle, the less clipped is chosen."""
-    order = sorted(range(len(glimpses)), key=lambda k: (float(glimpses[k].mean()), glimpses[k].tobytes()))
+    order = sorted(range(len(thumbnails)), key=lambda k: (float(thumbnails[k].mean()), thumbnails[k].tobytes()))
     middle = order[(len(order) - 1) // 2 : len(order) // 2 + 1]
-    return order, min(middle, key=lambda k: float(np.mean((2 * glimpses[k] - 1) ** 8)))
+    return order, min(middle, key=lambda k: float(np.mean((2 * thumbnails[k] - 1) ** 8)))
 
 
 def _check_sizes(frames: Sequence[Frame]) -> None:
@@ -70,8 +70,8 @@ def _check_sizes(frames: Sequence[Frame]) -> None:
 def _oriented_like(frame: Frame, neighbour: Frame) -> Frame:
     """Rotate `frame` to match its neighbour. A camera that points up or down may tag frames inconsistently."""
     fitting = [turned for turns in range(4) if (turned := frame.turned(turns)).size == neighbour.size]
-    similar = (each for each in fitting if (likeness(each.glimpse, neighbour.glimpse) or 0) >= 2 * SAME_SCENE)
-    return next(similar, None) or max(fitting, key=lambda each: likeness(each.glimpse, neighbour.glimpse) or 0)
+    similar = (each for each in fitting if (likeness(each.thumbnail, neighbour.thumbnail) or 0) >= 2 * SAME_SCENE)
+    return next(similar, None) or max(fitting, key=lambda each: likeness(each.thumbnail, neighbour.thumbnail) or 0)
 
 
 def _check_scene(frames: Sequence[Frame], middle: int) -> None:
@@ -80,7 +80,7 @@ def _check_scene(frames: Sequence[Frame], middle: int) -> None:
     for first, second in sorted(combinations(range(len(frames)), 2), key=lambda pair: pair[1] - pair[0]):
         if (
             second not in scenes[first]
-            and (similar := likeness(frames[first].glimpse, frames[second].glimpse)) is not None
+            and (similar := likeness(frames[first].thumbnail, frames[second].thumbnail)) is not None
         ):
             compared |= {first, second}
             if similar >= SAME_SCENE:
@@ -106,7 +106,7 @@ def arrange(frames: Sequence[Frame]) -> tuple[list[Frame], int]:
     """Check a bracket. Returns it darkest first, oriented like its middle exposure, and that exposure's index."""
     check_count([frame.name for frame in frames])
     _check_sizes(frames)
-    order, chosen = by_exposure([frame.glimpse for frame in frames])
+    order, chosen = by_exposure([frame.thumbnail for frame in frames])
     bracket, middle = [frames[k] for k in order], order.index(chosen)
     for own, neighbour in pairs_from_middle(len(bracket), middle):
         bracket[own] = _oriented_like(bracket[own], bracket[neighbour])

@@ -33,7 +33,7 @@ class Photo:
     format: Format
     pixels: int
     capture: Capture
-    glimpse: Planes
+    thumbnail: Planes
 
     @classmethod
     def read(cls, path: Path, admit: Admit) -> "Photo":
@@ -46,7 +46,7 @@ class Photo:
 
 def in_order(photos: Sequence[Photo]) -> tuple[list[Photo], Photo]:
     """Darkest first, and the middle exposure."""
-    order, middle = by_exposure([photo.glimpse for photo in photos])
+    order, middle = by_exposure([photo.thumbnail for photo in photos])
     return [photos[k] for k in order], photos[middle]
 
 
@@ -63,11 +63,11 @@ def _pause(earlier: Photo, later: Photo) -> float:
 def _continues(run: Sequence[Photo], photo: Photo) -> bool:
     if _pause(run[-1], photo) > _MAX_PAUSE:
         return False
-    nearest = min(run[-limits.MAX_FRAMES :], key=lambda other: abs(other.glimpse.mean() - photo.glimpse.mean()))
-    if (alike := likeness(nearest.glimpse, photo.glimpse)) is None:
+    nearest = min(run[-limits.MAX_FRAMES :], key=lambda other: abs(other.thumbnail.mean() - photo.thumbnail.mean()))
+    if (alike := likeness(nearest.thumbnail, photo.thumbnail)) is None:
         return photo.capture.time is not None and _pause(run[-1], photo) < 3
     turns = range(1, 4) if photo.capture.time is not None else ()  # see `bracket._oriented_like`
-    others = (likeness(nearest.glimpse, np.ascontiguousarray(np.rot90(photo.glimpse, k))) or 0 for k in turns)
+    others = (likeness(nearest.thumbnail, np.ascontiguousarray(np.rot90(photo.thumbnail, k))) or 0 for k in turns)
     return alike >= 1.5 * SAME_SCENE or any(each >= 2 * SAME_SCENE for each in others)
 
 
@@ -87,9 +87,9 @@ def _exposures(run: Sequence[Photo]) -> list[np.ndarray]:
     """Exposures in stops, as measured and as the camera was set. A bracket varies both, and a passing cloud only
     one.
     """
-    order, measured = by_exposure([photo.glimpse for photo in run])[0], np.zeros(len(run))
+    order, measured = by_exposure([photo.thumbnail for photo in run])[0], np.zeros(len(run))
     for darker, brighter in pairwise(order):
-        measured[brighter] = measured[darker] + stops_apart(run[darker].glimpse, run[brighter].glimpse)
+        measured[brighter] = measured[darker] + stops_apart(run[darker].thumbnail, run[brighter].thumbnail)
     settings = [photo.capture.stops for photo in run]
     return [measured] if None in settings else [measured, np.array(settings)]
 

@@ -10,7 +10,7 @@ SAME_SCENE = 0.26
 """The `likeness` from which two pictures show one scene."""
 
 _BLACK, _WHITE = 4 / 255, 250 / 255
-_GLIMPSE = 96
+_THUMBNAIL_SIDE = 96
 
 
 def grey_of(pixels: np.ndarray) -> Planes:
@@ -65,25 +65,32 @@ def correlation(first: Planes, second: Planes) -> float:
     return float((first * second).sum() / np.sqrt(np.square(first).sum() * np.square(second).sum() + 1e-6))
 
 
-def glimpse(grey: Planes) -> Planes:
-    """A copy small enough to keep for every photo of a shoot."""
-    return cv2.resize(grey, (_GLIMPSE, _GLIMPSE), interpolation=cv2.INTER_AREA)
+def grey_thumbnail(grey: Planes) -> Planes:
+    """A 96x96 copy of a grey image, small enough to keep for every photo of a shoot."""
+    return cv2.resize(grey, (_THUMBNAIL_SIDE, _THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
 
 
 def likeness(first: Planes, second: Planes) -> float | None:
-    """How well two glimpses correlate at the best shift, or None if too little is intact in both to tell."""
+    """The normalised cross-correlation of two grey thumbnails at their best shift, whatever their exposures.
+
+    It is near 1 for one scene and near 0 for different ones. It is None if too little is unclipped in both to tell.
+
+    >>> image = np.random.default_rng(0).random((96, 96), np.float32)
+    >>> likeness(image, image / 4) > 0.9
+    True
+    """
     tables = matching_luts(first, second)
     ours, theirs = (normalised_detail(apply_lut(*pair), 13, 0.01) for pair in zip((first, second), tables, strict=True))
     ours, theirs = (cv2.GaussianBlur(each, (0, 0), 0.9) for each in (ours, theirs))
     if min(np.mean(np.abs(each) > 0.3) for each in (ours, theirs)) < 0.03:
         return None
-    max_shift = _GLIMPSE // 6
+    max_shift = _THUMBNAIL_SIDE // 6
     products = cv2.matchTemplate(cv2.copyMakeBorder(ours, *[max_shift] * 4, cv2.BORDER_CONSTANT), theirs, cv2.TM_CCORR)
     return float(products.max() / np.sqrt(np.square(ours).sum() * np.square(theirs).sum()))
 
 
 def stops_apart(first: Planes, second: Planes) -> float:
-    """How much more light the second glimpse had, by the ranks that are intact in both."""
+    """How many stops more light the second grey thumbnail had, from the percentiles that neither has clipped."""
     shares = np.linspace(1, 99, 50)
     ours, theirs = (np.percentile(each, shares).astype(np.float32) for each in (first, second))
     unclipped = (np.minimum(ours, theirs) > _BLACK) & (np.maximum(ours, theirs) < 0.9)

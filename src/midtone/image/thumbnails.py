@@ -8,7 +8,7 @@ import numpy as np
 from midtone.image.ranges import Planes, from_planes, luma
 from midtone.image.raster import Alpha, Raster, to_model
 from midtone.image.resampling import box_means
-from midtone.image.similarity import glimpse
+from midtone.image.similarity import grey_thumbnail
 from midtone.image.threads import in_parallel, strips
 
 THUMBNAIL = 128
@@ -85,4 +85,4 @@ def shrunk(raster: Raster, side: int) -> Raster:
 
 
 def glimpse_of(raster: Raster) -> Planes:
-    return glimpse(luma(to_model(shrunk(raster, 192).planes()[0], raster.space)[0]))
+    return grey_thumbnail(luma(to_model(shrunk(raster, 192).planes()[0], raster.space)[0]))

@@ -15,7 +15,7 @@ from midtone.image.colour import SRGB
 from midtone.image.ranges import Planes, quantise
 from midtone.image.raster import Raster
 from midtone.image.resampling import enlarged
-from midtone.image.similarity import glimpse
+from midtone.image.similarity import grey_thumbnail
 from midtone.image.threads import in_parallel, strips
 from midtone.image.yuv import Coding, combined
 from midtone.models.interface import Model
@@ -52,7 +52,7 @@ class Relighter:
 
     def decide(self, planes: Sequence[np.ndarray], seconds: float) -> Correction:
         step = max(1, max(planes[0].shape) // _SEEN)
-        stored = glimpse(planes[0][::step, ::step].astype(np.float32))
+        stored = grey_thumbnail(planes[0][::step, ::step].astype(np.float32))
         grey = (stored - self.coding.black) / np.float32(self.coding.span)
         correction = self.steadier.next(grey, partial(self._reduced, planes), seconds)
         if self.steadier.light.cut or correction.is_idle:
