@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from phones import jpeg, samsung_trailer, tagged
 from PIL import Image, ImageSequence, JpegImagePlugin
 from scenes import dark, gap, noisy, save, shown
 
@@ -61,37 +62,75 @@ def test_both_views_of_a_stereo_photo_are_fixed_alike(tmp_path):
     assert means[0] > 1.5 * dark().mean()
 
 
-def test_a_gain_map_is_dropped_and_said_so(tmp_path):
-    packet = (
-        b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
-        b'<rdf:Description xmlns:hdrgm="http://ns.adobe.com/hdr-gain-map/1.0/" hdrgm:Version="1.0" '
-        b'xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:Rating="4"/></rdf:RDF></x:xmpmeta>'
-    )
-    main, gains = Image.fromarray(dark()), Image.new("L", (75, 50), 90)
-    main.save(source := tmp_path / "a.jpg", "MPO", save_all=True, append_images=[gains], xmp=packet)
-    result = midtone.fix_file(source)
-    data = result.destination.read_bytes()
-    assert "gain map" in result.notes[0]
-    assert (data.count(b"\xff\xd8\xff"), b"hdrgm" in data, b"MPF\0" in data) == (1, False, False)
-    assert b'xmp:Rating="4"' in data
-
-
-def test_a_motion_photo_loses_its_clip_and_says_so(tmp_path):
-    source = insert(save(tmp_path / "a.jpg"), 0xE5, b"maker's own", b"\0\0\0\x18ftypmp42" + b"clip" * 999)
-    result = midtone.fix_file(source)
-    assert "motion photo" in result.notes[0]
-    assert b"ftyp" not in result.destination.read_bytes()
+def test_a_makers_own_segments_and_trailer_are_kept(tmp_path):
+    result = midtone.fix_file(insert(save(tmp_path / "a.jpg"), 0xE5, b"maker's own", b"and more" * 999))
+    assert result.notes == ()
     assert b"maker's own" in result.destination.read_bytes()
+    assert result.destination.read_bytes().endswith(segments.END + b"and more" * 999)
 
 
-@pytest.mark.parametrize("quirk", ["scan parameters", "bytes between segments", "padding at the end"])
+JUNK = np.random.default_rng(0).integers(0, 255, 30000, np.uint8).tobytes()
+TRAILER = samsung_trailer(Image_UTC_Data=b"1499179855000", Motion_Panorama=JUNK + segments.END + JUNK)
+ENDINGS = {
+    "no end marker": b"",
+    "half an end marker": b"\xff",
+    "zeros": bytes(30000),
+    "a phone's trailer": TRAILER,
+    "a clip": b"\0\0\0\x18ftypmp42" + JUNK,
+    "zeros and an end marker": bytes(30000) + segments.END,
+    "fill bytes and an end marker": b"\xff" * 500 + segments.END,
+    "a pattern and an end marker": b"\x55" * 30000 + segments.END,
+    "junk and an end marker": JUNK + segments.END,
+    "an end marker": segments.END,
+}
+CODINGS = [{}, {"progressive": True}, {"restart_marker_rows": 1}]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize("coding", CODINGS, ids=str)
+def test_a_jpeg_with_all_of_its_pixels_is_read_however_it_ends(tmp_path, ending, coding):
+    data, expected = save(source := tmp_path / "a.jpg", **coding).read_bytes(), shown(source)
+    source.write_bytes(data[:-2] + ENDINGS[ending])
+    assert gap(shown(midtone.fix_file(source, format="png", strength=0).destination), expected).max() == 0
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize(("coding", "share"), [({}, 0.6), ({}, 0.95), (CODINGS[1], 0.6), (CODINGS[2], 0.95)], ids=str)
+def test_a_jpeg_that_lacks_rows_is_an_error_however_it_ends(tmp_path, ending, coding, share):
+    data = save(source := tmp_path / "a.jpg", **coding).read_bytes()
+    source.write_bytes(data[: int(share * len(data))] + ENDINGS[ending])
+    with pytest.raises(midtone.MidtoneError, match="damaged or cut short"):
+        midtone.fix_file(source)
+
+
+def test_a_progressive_jpeg_that_lacks_its_last_scan_is_an_error(tmp_path):
+    data = save(source := tmp_path / "a.jpg", progressive=True).read_bytes()
+    source.write_bytes(data[: data.rindex(b"\xff\xc4")])
+    with pytest.raises(midtone.MidtoneError, match="damaged or cut short"):
+        midtone.fix_file(source)
+
+
+def test_a_photo_without_an_end_marker_gains_one_and_keeps_its_trailer(tmp_path):
+    (source := tmp_path / "a.jpg").write_bytes(save(source).read_bytes()[:-2] + TRAILER)
+    assert midtone.fix_file(source).destination.read_bytes().endswith(segments.END + TRAILER)
+
+
+@pytest.mark.parametrize("quirk", ["scan parameters", "bytes between segments"])
 def test_the_harmless_quirks_of_cameras_are_accepted(tmp_path, quirk):
     data = save(source := tmp_path / "a.jpg").read_bytes()
     expected, scan = shown(midtone.fix_file(source).destination), data.index(b"\xff\xda")
     spoilt = {
         "scan parameters": data[: scan + 12] + b"\0" + data[scan + 13 :],
         "bytes between segments": data[:scan] + b"\0\0\0" + data[scan:],
-        "padding at the end": data[:-2] + bytes(500) + data[-2:],
     }
     source.write_bytes(spoilt[quirk])
     assert np.array_equal(shown(midtone.fix_file(source, overwrite=True).destination), expected)
+
+
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_a_sideways_jpeg_is_turned_back_strip_by_strip(tmp_path, orientation):
+    pixels = np.tile(dark(step=1), (3, 3, 1))[:1003, :1333]
+    (upright := tmp_path / "a.jpg").write_bytes(jpeg(pixels, exif=tagged(1)))
+    (sideways := tmp_path / "b.jpg").write_bytes(jpeg(pixels, exif=tagged(orientation)))
+    results = [midtone.fix_file(path, strength=0, quality=90).destination for path in (upright, sideways)]
+    assert np.array_equal(*map(Image.open, results))

@@ -1,4 +1,6 @@
+import cv2
 import numpy as np
+import phones
 import pytest
 from PIL import Image, ImageOps, PngImagePlugin
 from samples import write
@@ -71,7 +73,7 @@ def test_the_old_thumbnail_is_gone(tmp_path):
 
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("extension", EXTENSIONS)
-def test_a_sideways_file_comes_back_upright_with_the_same_look(tmp_path, extension, orientation):
+def test_a_sideways_file_is_shown_upright_with_the_same_look(tmp_path, extension, orientation):
     stored = Image.fromarray(dark())
     stored.getexif()[274] = {6: 8, 8: 6}.get(orientation, orientation)
     block = Image.Exif()
@@ -80,15 +82,53 @@ def test_a_sideways_file_comes_back_upright_with_the_same_look(tmp_path, extensi
     options = {"png": {}, "tif": {}, "webp": {"lossless": True}}.get(extension, {"quality": 95})
     save(source, np.asarray(ImageOps.exif_transpose(stored)), exif=block.tobytes(), **options)
     result = midtone.fix_file(source).destination
-    assert Image.open(result).getexif().get(274, 1) == 1
+    if extension in ("jpg", "avif"):  # stored as it was, like HEIC, whose reader always turns it
+        assert Image.open(result).getexif().get(274, 1) == orientation
+    else:
+        assert Image.open(result).getexif().get(274, 1) == 1
     assert gap(shown(result), midtone.fix(dark())).mean() < (7 if "quality" in options else 1e-9)
 
 
-def test_xmp_does_not_turn_the_picture_again(tmp_path):
-    block = Image.Exif()
-    block[274] = 6
-    source = save(tmp_path / "a.jpg", exif=block, xmp=b'<rdf:Description tiff:Orientation="6"/>')
-    assert Image.open(midtone.fix_file(source).destination).info["xmp"] == b'<rdf:Description tiff:Orientation="1"/>'
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_heic_is_turned_as_libheif_turns_it(tmp_path, orientation):
+    source = save(tmp_path / "a.heic", dark(step=6), exif=phones.tagged(orientation))
+    assert gap(shown(midtone.fix_file(source, format="png", strength=0).destination), shown(source)).mean() < 1
+
+
+def test_a_heic_that_only_its_container_turns_gives_a_jpeg_with_a_tag(tmp_path):
+    save(jpeg := tmp_path / "a.jpg", dark(step=4), exif=phones.tagged(6))
+    bare = midtone.fix_file(jpeg, format="heic", strip=True, strength=0).destination
+    assert gap(shown(midtone.fix_file(bare, format="jpg", strength=0).destination), shown(jpeg)).mean() < 2
+
+
+@pytest.mark.parametrize(("extension", "expected"), [("jpg", b"6"), ("webp", b"1")])
+def test_xmp_agrees_with_exif_on_which_way_is_up(tmp_path, extension, expected):
+    source = save(tmp_path / "a.jpg", exif=phones.tagged(6), xmp=b'<rdf:Description tiff:Orientation="6"/>')
+    result = midtone.fix_file(source, format=extension).destination
+    assert Image.open(result).info["xmp"] == b'<rdf:Description tiff:Orientation="%b"/>' % expected
+
+
+@needs_exiftool
+@pytest.mark.parametrize(("extension", "orientation"), [("jpg", 6), *(("png", k) for k in range(2, 9))])
+def test_face_regions_still_point_at_the_face(tmp_path, extension, orientation):
+    pixels, block = np.zeros((100, 200), np.uint8), Image.Exif()
+    pixels[10:30, 20:80] = 200
+    block[274], block[0x8769] = orientation, {0x9214: (50, 20, 60, 20), 0xA002: 200, 0xA003: 100}
+    regions = (
+        '<mwg-rs:Regions rdf:parseType="Resource"><mwg-rs:AppliedToDimensions stDim:w="200" stDim:h="100"/>'
+        '<mwg-rs:RegionList><rdf:Bag><rdf:li><rdf:Description mwg-rs:Type="Face"><mwg-rs:Area stArea:x="0.25" '
+        'stArea:y="0.2" stArea:w="0.3" stArea:h="0.2"/></rdf:Description></rdf:li></rdf:Bag></mwg-rs:RegionList>'
+        "</mwg-rs:Regions>"
+    )
+    source = save(tmp_path / "a.jpg", pixels, exif=block, xmp=phones.packet(elements=regions))
+    result = midtone.fix_file(source, format=extension, strength=0, quality=95).destination
+    found, stored = tags(result), np.asarray(Image.open(result))
+    left, top, width, height = cv2.boundingRect((stored > 100).astype(np.uint8))
+    face = [left + width / 2, top + height / 2, width, height]
+    size = [found[f"XMP-mwg-rs:RegionAppliedToDimensions{side}"] for side in "WH"]
+    assert size == list(stored.shape[::-1])
+    assert np.multiply([found[f"XMP-mwg-rs:RegionArea{each}"] for each in "XYWH"], size * 2) == pytest.approx(face)
+    assert list(map(int, found["ExifIFD:SubjectArea"].split())) == face
 
 
 def test_png_text_and_jpeg_comments_are_kept(tmp_path):

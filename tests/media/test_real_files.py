@@ -9,10 +9,10 @@ import midtone
 pytestmark = [needs_data, needs_exiftool]
 
 STILLS = sorted(path.name for path in (DATA / "formats").glob("*") if path.suffix not in (".md", ".mp4"))
-NOTES = {"iphone_p3_gainmap.jpg": "gain map", "ultrahdr.jpg": "gain map", "pq_gradient.jxl": "tone-mapped"}
+NOTES = {"pq_gradient.jxl": "tone-mapped"}
 CARRIED = ("IFD0", "ExifIFD", "GPS", "InteropIFD", "XMP", "IPTC", "ICC_Profile:", "Canon", "Apple", "Nintendo")
 UNTRUE = ("Orientation", "Width", "Height", "Strip", "Tile", "Compression", "Predictor", "Planar", "Subfile")
-UNTRUE += ("Photometric", "Resolution", "FillOrder", "ColorMap", "Sample", "hdrgm", "Container", "Thumbnail")
+UNTRUE += ("Photometric", "Resolution", "FillOrder", "ColorMap", "Sample", "Thumbnail")
 
 
 def first(found, *names):
@@ -32,7 +32,6 @@ def test_a_real_file_comes_back_whole(tmp_path, name):
     assert NOTES.get(name, "") in " ".join(result.notes)
     assert after.get("ExifTool:Warning") in (None, before.get("ExifTool:Warning"))
     assert after["System:FileModifyDate"] == before["System:FileModifyDate"]
-    assert (after.get("IFD0:Orientation", 1), after.get("QuickTime:Rotation", 0)) == (1, 0)
     if name.endswith(".dng"):
         top, left, bottom, right = map(int, first(before, "ActiveArea").split())
         assert after["Composite:ImageSize"] == f"{right - left} {bottom - top}"
@@ -44,12 +43,16 @@ def test_a_real_file_comes_back_whole(tmp_path, name):
             read(source).dtype,
         )
         return
-    width, height = before["Composite:ImageSize"].split()
-    turned = before.get("IFD0:Orientation", 1) > 4
-    assert after["Composite:ImageSize"].split() == ([height, width] if turned else [width, height])
+    for tag, default in (("IFD0:Orientation", 1), ("QuickTime:Rotation", 0), ("Composite:ImageSize", None)):
+        assert after.get(tag, default) == before.get(tag, default)
     assert after["File:MIMEType"].replace("heif", "heic") == before["File:MIMEType"].replace("heif", "heic")
     assert depth(after) == max(depth(before), 8)
-    for tag in ("PageCount", "NumberOfImages" * name.endswith(".mpo"), "Duration", "TransferCharacteristics"):
+    for tag in (
+        "PageCount",
+        "NumberOfImages" * (name.endswith(".mpo") or "hdr" in name or "gain" in name),
+        "Duration",
+        "TransferCharacteristics",
+    ):
         assert first(before, tag) in (None, first(after, tag))
     kept = {
         tag: value for tag, value in before.items() if tag.startswith(CARRIED) and not any(u in tag for u in UNTRUE)

@@ -33,17 +33,24 @@ def _format(name: str, extensions: str, holds: str, max_side: int = Format.max_s
     return Format(name, tuple(f".{extension}" for extension in extensions.split()), frozenset(holds.split()), max_side)
 
 
-JPEG = _format("JPEG", "jpg jpeg jpe jfif mpo", "lossy grey cmyk icc exif xmp iptc comment dpi", 65500)
+JPEG = _format(
+    "JPEG", "jpg jpeg jpe jfif mpo", "lossy grey cmyk icc exif xmp iptc comment dpi orientation companions", 65500
+)
 PNG = _format("PNG", "png apng", "16 grey alpha animation icc cicp gamma exif xmp iptc text dpi")
 TIFF = _format("TIFF", "tif tiff", "16 float grey cmyk alpha premultiplied spare pages icc exif xmp iptc dpi")
 WEBP = _format("WebP", "webp", "lossy alpha animation icc exif xmp", 16383)
-AVIF = _format("AVIF", "avif avifs", "lossy 12 grey alpha animation icc cicp exif xmp", 32768)
-HEIC = _format("HEIC", "heic heif hif", "lossy 12 grey alpha premultiplied pages icc cicp exif xmp")
+AVIF = _format("AVIF", "avif avifs", "lossy 12 grey alpha animation icc cicp exif xmp orientation companions", 32768)
+HEIC = _format(
+    "HEIC", "heic heif hif", "lossy 12 grey alpha premultiplied pages icc cicp exif xmp orientation companions"
+)
 BMP = _format("BMP", "bmp dib", "grey alpha icc dpi")
 GIF = _format("GIF", "gif", "alpha animation comment", 65535)
 JXL = _format("JPEG XL", "jxl", "lossy 16 float grey alpha animation exif xmp", 1 << 30)
 RAW = _format(
-    "RAW", "raw 3fr arw cr2 cr3 crw dcr dng erf fff iiq kdc mef mos mrw nef nrw orf pef raf rw2 rwl sr2 srf srw", ""
+    "RAW",
+    "raw 3fr arw bay cap cr2 cr3 crw cs1 dc2 dcr dcs dng drf erf fff iiq k25 kc2 kdc mdc mef mos mrw nef nrw orf ori "
+    "pef pxn raf rdc rw2 rwl sr2 srf srw sti x3f",
+    "",
 )
 
 MP4 = _format("MP4", "mp4 m4v 3gp 3g2", "video lossy")
@@ -63,7 +70,7 @@ _SIGNATURES = {
     PNG: (b"\x89PNG\r\n\x1a\n",),
     GIF: (b"GIF87a", b"GIF89a"),
     JXL: (b"\xff\x0a", b"\0\0\0\x0cJXL \r\n\x87\n"),
-    RAW: (b"FUJIFILMCCD-RAW", b"IIRO", b"IIRS", b"MMOR", b"IIU\0", b"\0MRM", b"II\x1a\0\0\0HEAPCCDR"),
+    RAW: (b"FUJIFILMCCD-RAW", b"IIRO", b"IIRS", b"MMOR", b"IIU\0", b"\0MRM", b"II\x1a\0\0\0HEAPCCDR", b"FOVb"),
     TIFF: (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
 }
 _BRANDS = {RAW: (b"crx ",), AVIF: (b"avif", b"avis"), HEIC: (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")}
@@ -121,4 +128,6 @@ def identify(file: BinaryIO, extension: str) -> Format | None:
         return clip
     if head[:4] == b"RIFF" and head[8:12] == b"WEBP":
         return WEBP
-    return BMP if head[:2] == b"BM" and int.from_bytes(head[14:18], "little") in _BMP_HEADERS else None
+    if head[:2] == b"BM" and int.from_bytes(head[14:18], "little") in _BMP_HEADERS:
+        return BMP
+    return RAW if BY_EXTENSION.get(extension.lower()) is RAW else None  # some cameras write no header

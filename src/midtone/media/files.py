@@ -59,6 +59,12 @@ def glance(file: BinaryIO, format: Format, admit: Admit, least: int) -> tuple[Pa
         return page, page.raster.height * page.raster.width
 
 
+def with_xmp(data: bytes, format: Format, packet: bytes) -> bytes | None:
+    """A file of a format that holds XMP, with this packet and its pixels untouched. None where that cannot be done."""
+    with _decoding(format):
+        return format.codec.with_xmp(data, lambda old: packet)
+
+
 def write_picture(picture: Picture, file: BinaryIO, format: Format, quality: int | None = None) -> None:
     """The picture must fit the format: see `fitting.fit`."""
     try:

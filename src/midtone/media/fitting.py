@@ -9,8 +9,9 @@ from midtone.image import transfer
 from midtone.image.colour import SRGB, InkSpace, RgbSpace, Space, rgb_space
 from midtone.image.conversion import convert
 from midtone.image.raster import Alpha, Raster
+from midtone.media.carrying import carry
 from midtone.media.catalogue import BMP, GIF, JPEG, Format
-from midtone.media.metadata import exif
+from midtone.media.metadata import exif, item_directory, regions, xmp
 from midtone.media.picture import Metadata, Page, Picture
 from midtone.media.profiles import ColourTags, is_grey_profile, profile_for
 
@@ -65,6 +66,28 @@ def _colour_tags(page: Page, raster: Raster, target: Format) -> ColourTags:
     return ColourTags(icc=profile_for(raster.space, grey))
 
 
+def _refreshed(page: Page, orientation: int, target: Format, companions: bool) -> Metadata:
+    """The metadata of the page as it will be stored: with this orientation, with no thumbnail, and at its new size."""
+    metadata, turn = page.metadata, 1 if orientation == page.orientation else page.orientation
+    size = (page.raster.height, page.raster.width) if orientation >= 5 else (page.raster.width, page.raster.height)
+    block = exif.with_orientation(metadata.exif, orientation) if target is JPEG else metadata.exif
+    packet, extension = metadata.xmp, metadata.extended_xmp
+    if target is not JPEG or not companions:
+        packet, extension = xmp.joined(packet, extension), None
+    packet = packet and xmp.refresh(packet, orientation)
+    if packet and not companions:
+        packet = item_directory.cleared(packet)
+    if packet and (turn != 1 or page.resized):
+        packet = regions.moved(packet, turn, size)
+    return replace(
+        metadata,
+        exif=block and exif.refresh(block, orientation, size, turn),
+        xmp=packet,
+        extended_xmp=extension,
+        dpi=metadata.dpi and (metadata.dpi[::-1] if turn >= 5 else metadata.dpi),
+    )
+
+
 def _metadata(metadata: Metadata, target: Format, notes: list[str]) -> Metadata:
     if target is JPEG and metadata.exif and len(metadata.exif) > _JPEG_SEGMENT:
         notes.append("the maker note was dropped: JPEG holds 64 kB of EXIF")
@@ -86,7 +109,7 @@ def _metadata(metadata: Metadata, target: Format, notes: list[str]) -> Metadata:
     return replace(metadata, text=text)
 
 
-def _page(picture: Picture, page: Page, target: Format, notes: list[str]) -> Page:
+def _page(picture: Picture, page: Page, target: Format, as_stored: bool, notes: list[str]) -> Page:
     raster = page.raster
     dtype = _depth(picture, raster, target, notes)
     space = _space(page, dtype, target, notes)
@@ -102,16 +125,30 @@ def _page(picture: Picture, page: Page, target: Format, notes: list[str]) -> Pag
         notes.append(f"{target.name} holds no extra channels: dropped")
     if (dtype, space, colours) != (raster.pixels.dtype, raster.space, raster.colours) or spare or not alpha_fits:
         raster = convert(raster, space, dtype, colours, "alpha" in target.holds)
-    return Page(raster, _colour_tags(page, raster, target), _metadata(page.metadata, target, notes), page.duration)
+    orientation = page.orientation if as_stored else 1
+    metadata = _refreshed(page, orientation, target, picture.verbatim and bool(picture.companions))
+    colour = _colour_tags(page, raster, target)
+    return Page(raster, colour, _metadata(metadata, target, notes), page.duration, orientation)
 
 
 def check_size(picture: Picture, target: Format) -> None:
+    """Raise if a page has a side that is too long for the format."""
     if any(max(page.raster.height, page.raster.width) > target.max_side for page in picture.pages):
         raise DestinationError(f"{target.name} holds at most {target.max_side} pixels a side: choose another --format")
 
 
-def fit(picture: Picture, source: Format, target: Format, strip: bool = False) -> Picture:
-    """The picture as `target` can hold it, with a note for each loss. `strip` keeps only what the colours need."""
+def fit(picture: Picture, source: Format, target: Format, strip: bool = False, corrected: bool = False) -> Picture:
+    """The picture as `target` can hold it, with a note for each loss. `strip` keeps only what the colours need.
+
+    `corrected` vouches that each pixel still shows what it did in the source, unlike in a fusion. The companions are
+    then kept, and between the formats of phones the pixels are stored as they were, so that both stay aligned.
+    """
+    if corrected:
+        picture = carry(picture, source, target, strip)
+    else:
+        picture = replace(picture, dropped=(*picture.dropped, *(each.name for each in picture.companions)))
+    as_stored = corrected and "orientation" in source.holds & target.holds and not picture.animated
+    as_stored = as_stored and not (strip and target is JPEG)  # its tag is in the EXIF block
     notes, pages = list(picture.notes), picture.pages
     if picture.dropped:
         notes.append(f"dropped, as made for the old exposure: {', '.join(dict.fromkeys(picture.dropped))}")
@@ -129,5 +166,5 @@ def fit(picture: Picture, source: Format, target: Format, strip: bool = False) -
     if strip:
         pages = tuple(replace(page, metadata=Metadata()) for page in pages)
     picture = replace(picture, pages=pages)
-    pages = tuple(_page(picture, page, target, notes) for page in pages)
+    pages = tuple(_page(picture, page, target, as_stored, notes) for page in pages)
     return replace(picture, pages=pages, notes=tuple(dict.fromkeys(notes)))

@@ -23,6 +23,7 @@ _PRIMARIES: dict[int, Chromaticities] = {
     12: (0.680, 0.320, 0.265, 0.690, 0.150, 0.060, *D65),
 }
 _PQ, _HLG = 16, 18
+_BT601, _BT2020 = 6, 9
 _TRANSFERS = {
     4: transfer.gamma(2.2),
     5: transfer.gamma(2.8),
@@ -48,6 +49,7 @@ class ColourTags:
     chromaticities: Chromaticities | None = None
 
     def space(self) -> RgbSpace:
+        """What RGB or grey pixels with these tags mean."""
         # Beside a profile, codes are often an encoder's defaults. They win only where they say HDR.
         if self.cicp and (self.cicp[1] in (_PQ, _HLG) or not self.icc):
             return _coded_space(*self.cicp)
@@ -60,6 +62,7 @@ class ColourTags:
         return rgb_space(transfer.gamma(self.gamma), matrix)
 
     def ink_space(self) -> InkSpace:
+        """What CMYK pixels with these tags mean."""
         if not self.icc or _model(self.icc) != "cmyk":
             return InkSpace()
         inks, screen = self.icc, profile_for(SRGB)
@@ -75,12 +78,24 @@ def _coded_space(primaries: int, curve: int) -> RgbSpace:
     return rgb_space(_TRANSFERS.get(curve, transfer.SRGB), matrix_to_srgb(_PRIMARIES.get(primaries, BT709)))
 
 
+def primaries_code(space: RgbSpace) -> int:
+    """The code of ITU-T H.273 for a space's primaries, or 2 for none."""
+    known = {1: BT709} | _PRIMARIES
+    return next((code for code, xy in known.items() if np.allclose(space.chromaticities, xy, atol=0.003)), 2)
+
+
+def matrix_coefficients(cicp: tuple[int, int] | None) -> int:
+    """The code of ITU-T H.273 for the Y'CbCr matrix that suits these primaries and this transfer."""
+    return _BT2020 if cicp and cicp[0] == _BT2020 else _BT601
+
+
 def _model(icc: bytes) -> str:
     """rgb, gray or cmyk: the data colour space of ICC.1, section 7.2.6."""
     return icc[16:20].decode("latin-1").strip().lower()
 
 
 def is_grey_profile(icc: bytes) -> bool:
+    """Whether the profile is for one channel."""
     return _model(icc) == "gray"
 
 

@@ -1,12 +1,14 @@
 """Fixes a photo from an open file to an open file: read, correct, fit, and write or copy."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, BinaryIO
 
+from midtone.image.raster import Raster
+from midtone.media import sidecars
 from midtone.media.catalogue import Format
-from midtone.media.files import read_picture, write_picture
+from midtone.media.files import read_picture, with_xmp, write_picture
 from midtone.media.fitting import check_size, fit
 from midtone.media.picture import Admit, Picture
 from midtone.photo.correction import Advance
@@ -30,16 +32,32 @@ class CorrectedPhoto:
     """Whether the correction can be seen."""
     controls: dict[str, float] | None = None
 
+    sidecars: Sequence[bytes] = ()
+
     def save(self, destination: BinaryIO, options: FileOptions) -> "Saved":
-        """Write the photo, or copy its source's bytes where neither the pixels nor the options call for more."""
+        """Write the photo. Its source's coded pixels are copied where neither they nor the options call for more."""
+        picture = self.picture if options.strip else sidecars.apply(self.picture, self.sidecars)
         requantised = options.quality is not None and "lossy" in self.target.holds
-        if self.changed or self.target is not self.format or options.strip or requantised:
-            picture = fit(self.picture, self.format, self.target, options.strip)
-            write_picture(picture, destination, self.target, options.quality)
-            return Saved(picture.notes)
+        as_it_is = not (self.changed or self.target is not self.format or options.strip or requantised)
+        if as_it_is and (saved := self._copy(picture, destination)):
+            return saved
+        picture = fit(picture, self.format, self.target, options.strip, corrected=True)
+        write_picture(picture, destination, self.target, options.quality)
+        return Saved(picture.notes)
+
+    def _copy(self, merged: Picture, destination: BinaryIO) -> "Saved | None":
+        """Copy the source with the XMP of `merged`. None, with nothing written, if the format cannot do that."""
+        notes, packet = merged.notes[len(self.picture.notes) :], merged.pages[0].metadata.xmp
         self.source.seek(0)
+        if packet and packet != self.picture.pages[0].metadata.xmp:
+            if "xmp" in self.format.holds:
+                if (data := with_xmp(self.source.read(), self.format, packet)) is None:
+                    return None
+                destination.write(data)
+                return Saved(notes)
+            notes += (f"{self.format.name} holds no XMP: its sidecar was left out",)
         shutil.copyfileobj(self.source, destination)
-        return Saved(copied=True)
+        return Saved(notes, copied=True)
 
 
 @dataclass(frozen=True)
@@ -48,6 +66,14 @@ class Saved:
     """What could not be kept, or had to be assumed."""
     copied: bool = False
     """The result is its source, byte for byte."""
+
+
+def _scenes(picture: Picture) -> list[list[Raster]]:
+    """The rasters that are to share a look: equally sized frames or views, and otherwise each alone."""
+    scenes: dict[object, list[Raster]] = {}
+    for k, page in enumerate(picture.pages):
+        scenes.setdefault(page.raster.pixels.shape if picture.one_scene else k, []).append(page.raster)
+    return list(scenes.values())
 
 
 def correct_photo(
@@ -59,15 +85,15 @@ def correct_photo(
     admit: Admit,
     advance: Advance = lambda share: None,
     look: "Look | None" = None,
+    sidecars: Sequence[bytes] = (),
 ) -> CorrectedPhoto:
     """Read and correct a photo that is to be saved as `target`, with its own look or else with `look`.
 
-    `model` is asked for only once the picture is surveyed, so that it can load meanwhile.
+    `model` is asked for only once the picture is surveyed, so that it can load meanwhile. `sidecars` are the
+    contents of its `.xmp` files, the weakest first.
     """
     picture = read_picture(source, format, admit)
     check_size(picture, target)
-    rasters = [page.raster for page in picture.pages]
-    together = picture.one_scene and len({raster.pixels.shape for raster in rasters}) == 1
-    scenes = [rasters] if together else [[raster] for raster in rasters]
+    scenes = _scenes(picture)
     changed = [correct(scene, model, adjustments, lambda share: advance(share / len(scenes)), look) for scene in scenes]
-    return CorrectedPhoto(source, format, target, picture, any(changed))
+    return CorrectedPhoto(source, format, target, picture, any(changed), sidecars=sidecars)

@@ -1,21 +1,23 @@
-"""The boxes of ISO/IEC 14496-12, of which AVIF and JPEG XL containers are made."""
+"""The boxes of ISO/IEC 14496-12, of which HEIC, AVIF, MP4 and JPEG XL containers are made."""
 
 import struct
 from collections.abc import Iterator
 
 
-def boxes(data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """The name and the content of each box, without looking inside it."""
-    at = 0
+def spans(data: bytes, at: int = 0) -> Iterator[tuple[bytes, int, int, int]]:
+    """The name of each box from `at`, and where it starts, where its content starts, and where it claims to end."""
     while at + 8 <= len(data):
         size, name = struct.unpack_from(">I4s", data, at)
         start = at + (16 if size == 1 else 8)
         size = int.from_bytes(data[at + 8 : start]) if size == 1 else size or len(data) - at
-        if name == b"mdat" and at + size > len(data):
-            raise EOFError("part of the picture is missing")
-        yield name, data[start : at + size]
-        at = max(at + size, start)
+        yield name, at, start, (at := max(at + size, start))
+
+
+def boxes(data: bytes, at: int = 0) -> Iterator[tuple[bytes, bytes]]:
+    """The name and the content of each box from `at`, without looking inside it."""
+    return ((name, data[start:stop]) for name, _, start, stop in spans(data, at))
 
 
 def box(name: bytes, content: bytes) -> bytes:
+    """A box of this name around `content`."""
     return struct.pack(">I4s", len(content) + 8, name) + content

@@ -1,5 +1,6 @@
-"""HEIC, with up to 12 bits. Its container is also AVIF's, whose header is read here too."""
+"""HEIC, with up to 12 bits. libheif codes one image at a time, and `heif` reads and writes the container."""
 
+from functools import partial
 from io import BytesIO
 from typing import Any, BinaryIO
 
@@ -8,85 +9,86 @@ import pillow_heif
 
 from midtone.image.ranges import narrow, widen
 from midtone.image.raster import Alpha, Raster
-from midtone.media.formats.boxes import boxes
-from midtone.media.metadata import exif
-from midtone.media.picture import Admit, Metadata, Page, Picture
-from midtone.media.profiles import ColourTags
+from midtone.media.formats.heif import reading, writing
+from midtone.media.formats.heif.container import Container
+from midtone.media.picture import Admit, Page, Picture
+from midtone.media.profiles import ColourTags, matrix_coefficients
 
 QUALITY = 75
 """x265 at this setting is finer than the HEIC files of phones."""
 
 _LOSSLESS, _TILE = -1, 512
-_BT601, _BT2020 = 6, 9  # matrix coefficients of ITU-T H.273
-_AUXILIARY = {"gainmap": "gain map", "matte": "portrait matte", "depth": "depth map"}
-_DISPLAY = ("mastering_display_colour_volume", "ambient_viewing_environment", "nominal_diffuse_white_luminance")
+
+with_xmp = writing.with_xmp
 
 
-def open_container(data: bytes) -> pillow_heif.HeifFile:
-    """Nothing is decoded until pixels are asked for."""
-    # libheif paints the missing tiles of a truncated photo black, and reports nothing.
-    if b"mdat" not in [name for name, _ in boxes(data)]:
-        raise EOFError("it ends before the picture starts")
-    return pillow_heif.open_heif(BytesIO(data), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+def _open(data: bytes) -> pillow_heif.HeifImage:
+    """The primary image. Nothing is decoded until its pixels are asked for."""
+    images = pillow_heif.open_heif(BytesIO(data), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    return images[images.primary_index]
 
 
-def describe(info: dict[str, Any]) -> tuple[ColourTags, Metadata]:
-    codes = info.get("nclx_profile")
-    cicp = codes and (codes["color_primaries"], codes["transfer_characteristics"])
-    return ColourTags(info.get("icc_profile") or None, cicp), Metadata(exif.block(info["exif"]), info.get("xmp"))
-
-
-def companions(data: bytes, info: dict[str, Any]) -> tuple[str, ...]:
-    names = [next((n for mark, n in _AUXILIARY.items() if mark in kind), "extra picture") for kind in info["aux"]]
-    names += ["depth map"] * bool(info["depth_images"]) + ["gain map"] * (b"tmap" in data[: int.from_bytes(data[:4])])
-    return (*names, *["motion photo's video"] * (b"mpvd" in data and b"MotionPhoto" in info.get("xmp", b"")))
-
-
-def matrix_coefficients(cicp: tuple[int, int] | None) -> int:
-    return _BT2020 if cicp and cicp[0] == _BT2020 else _BT601
-
-
-def _read_page(image: pillow_heif.HeifImage) -> Page:
+def _pixels(image: pillow_heif.HeifImage) -> np.ndarray:
     info: dict[str, Any] = image.info
-    colour, metadata = describe(info)
-    pixels = np.array(image)
-    pixels = widen(pixels, info["bit_depth"])
-    # libheif has applied the container's rotation, beside which EXIF's is only a copy.
-    return Page.of(Raster.of(pixels, colour.space(), image.premultiplied_alpha), colour, metadata, orientation=1)
+    return np.atleast_3d(widen(np.array(image), info["bit_depth"]))
 
 
 def read(file: BinaryIO, admit: Admit) -> Picture:
-    images = sorted(open_container(data := file.read()), key=lambda image: not image.info["primary"])
+    """Every picture of the file, the primary one first."""
+    container = Container.parse(file.read())
+    numbers = reading.pages(container)
+    images = [_open(reading.extract(container, number)) for number in numbers]
     admit(sum(image.size[0] * image.size[1] for image in images))
+    pages = []
+    for number, image in zip(numbers, images, strict=True):
+        colour = reading.colour_tags(container, number)
+        raster = Raster.of(_pixels(image), colour.space(), image.premultiplied_alpha)
+        # The container says which way is up. EXIF's tag is only a copy.
+        orientation = reading.orientation(container.items[number])
+        pages.append(Page.of(raster, colour, reading.metadata(container, number), orientation))
     info: dict[str, Any] = images[0].info
-    kept = {key: info[key] for key in ("chroma", "pixel_aspect_ratio", *_DISPLAY) if key in info}
-    pages = tuple(map(_read_page, images))
-    return Picture(pages, lossless=False, bits=info["bit_depth"], encoding=kept, dropped=companions(data, info))
+    return Picture(
+        tuple(pages),
+        lossless=False,
+        bits=info["bit_depth"],
+        one_scene=any(group.kind == b"ster" for group in container.groups),
+        encoding=writing.Source(container, numbers, info.get("chroma", 420)),
+        companions=reading.find_companions(container, numbers[0], lambda data: _pixels(_open(data))),
+        dropped=reading.dropped(container),
+    )
 
 
-def write(picture: Picture, file: BinaryIO, quality: int | None) -> None:
-    container, kept = pillow_heif.HeifFile(), picture.encoding or {}
-    bits = 10 if picture.bits == 10 else 12
-    for page in picture.pages:
-        raster, metadata = page.raster, page.metadata
-        mode = ("L", "LA", "RGB", "RGBA")[raster.pixels.shape[2] - 1]
-        mode = mode.replace("A", "a") if raster.alpha is Alpha.PREMULTIPLIED else mode
-        pixels = raster.pixels
-        if pixels.itemsize > 1:
-            mode, pixels = f"{mode};16", narrow(pixels, bits) << 16 - bits
-        image = container.add_frombytes(mode, (raster.width, raster.height), pixels.tobytes())
-        image.info |= kept | {"bit_depth": bits, "exif": metadata.exif and exif.SIGNATURE + metadata.exif}
-        image.info |= {"xmp": metadata.xmp, "icc_profile": page.colour.icc}
-        if cicp := page.colour.cicp:
-            codes = {"color_primaries": cicp[0], "transfer_characteristics": cicp[1], "full_range_flag": 1}
-            image.info["nclx_profile"] = codes | {"matrix_coefficients": matrix_coefficients(cicp)}
-    # libheif codes alpha like the colours, so only a lossless file keeps it exactly.
-    exact = any(page.raster.alpha is not Alpha.NONE for page in picture.pages)
-    side = max(max(page.raster.height, page.raster.width) for page in picture.pages)
-    container.save(
-        file,
-        quality=quality or (_LOSSLESS if exact else QUALITY),
-        chroma=kept.get("chroma", 420),
+def _encode(raster: Raster, colour: ColourTags, bits: int, quality: int, chroma: int) -> bytes:
+    mode = ("L", "LA", "RGB", "RGBA")[raster.pixels.shape[2] - 1]
+    mode = mode.replace("A", "a") if raster.alpha is Alpha.PREMULTIPLIED else mode
+    pixels = raster.pixels
+    if pixels.itemsize > 1:
+        mode, pixels = f"{mode};16", narrow(pixels, bits) << 16 - bits
+    images = pillow_heif.HeifFile()
+    image = images.add_frombytes(mode, (raster.width, raster.height), pixels.tobytes())
+    image.info["bit_depth"] = bits
+    if cicp := colour.cicp:
+        codes = {"color_primaries": cicp[0], "transfer_characteristics": cicp[1], "full_range_flag": 1}
+        image.info["nclx_profile"] = codes | {"matrix_coefficients": matrix_coefficients(cicp)}
+    side = max(raster.height, raster.width)
+    images.save(
+        coded := BytesIO(),
+        quality=quality,
+        chroma=chroma,
         enc_params={"preset": "ultrafast", "tu-intra-depth": 1},
         tile_size=0 if side <= 8 * _TILE + 2048 else _TILE * -(-side // (24 * _TILE)),  # decoders limit a frame's size
     )
+    return coded.getvalue()
+
+
+def write(picture: Picture, file: BinaryIO, quality: int | None) -> None:
+    """Write the pictures with the source's chroma resolution, and their companions."""
+    # libheif codes alpha like the colours, so only a lossless file keeps it exactly.
+    exact = any(page.raster.alpha is not Alpha.NONE for page in picture.pages)
+    encode = partial(
+        _encode,
+        bits=10 if picture.bits == 10 else 12,
+        quality=quality or (_LOSSLESS if exact else QUALITY),
+        chroma=picture.encoding.chroma if picture.encoding else 420,
+    )
+    file.write(writing.write(picture, encode, partial(_encode, bits=8, quality=QUALITY, chroma=444)))

@@ -14,12 +14,13 @@ from midtone.image.conversion import convert
 from midtone.image.threads import cores
 from midtone.media.formats import jpeg
 from midtone.media.formats.boxes import box, boxes
-from midtone.media.metadata import exif
+from midtone.media.metadata import exif, xmp
 from midtone.media.picture import Admit, Metadata, Page, Picture
 from midtone.media.profiles import ColourTags
 
 QUALITY = 95
 _FRAME_MILLISECONDS = 100
+_EMPTY_CONTAINER = ((b"JXL ", b"\r\n\x87\n"), (b"ftyp", b"jxl \0\0\0\0jxl "))
 _RATIOS = (None, 1, 12 / 10, 4 / 3, 3 / 2, 16 / 9, 5 / 4, 2)
 
 
@@ -41,6 +42,18 @@ def _pixel_count(data: bytes) -> int:
     height = side()
     ratio = _RATIOS[take(3)]
     return height * (int(height * ratio) if ratio else side())
+
+
+def with_xmp(data: bytes, edit: xmp.Edit) -> bytes | None:
+    """The file with another XMP packet and the same coded picture.
+
+    None if its packet is compressed, or is needed as it is to rebuild the JPEG that the file was made from.
+    """
+    parts = [*_EMPTY_CONTAINER, (b"jxlc", data)] if data.startswith(b"\xff\x0a") else list(boxes(data))
+    if any(name == b"jbrd" or name + content[:4] == b"brobxml " for name, content in parts):
+        return None
+    kept = [part for part in parts if part[0] != b"xml "]
+    return b"".join(box(*part) for part in [*kept, (b"xml ", edit(dict(parts).get(b"xml ")))])
 
 
 def read(file: BinaryIO, admit: Admit) -> Picture:

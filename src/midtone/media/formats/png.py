@@ -12,7 +12,17 @@ import numpy as np
 from zlib_ng import zlib_ng as zlib
 
 from midtone.image.threads import in_parallel, strips
-from midtone.media.formats.png_chunks import SIGNATURE, chunks, metadata_chunks, pack, read_metadata
+from midtone.media.formats.png_chunks import (
+    SIGNATURE,
+    XMP_CHUNK,
+    chunks,
+    metadata_chunks,
+    pack,
+    read_metadata,
+    spans,
+    xmp_chunk,
+)
+from midtone.media.metadata import xmp
 from midtone.media.picture import Admit, Page, Picture
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
@@ -35,6 +45,13 @@ def read(file: BinaryIO, admit: Admit) -> Picture:
     width, height = struct.unpack_from(">II", found[0][1])
     admit(width * height)
     return Picture((Page.of(imagecodecs.png_decode(data), colour, metadata),), dropped=dropped)
+
+
+def with_xmp(data: bytes, edit: xmp.Edit) -> bytes:
+    """The file with another XMP packet and the same coded picture."""
+    packet = edit(read_metadata(list(chunks(data)))[1].xmp)
+    first, *rest = (data[at:stop] for _, at, stop in spans(data) if not data.startswith(XMP_CHUNK, at + 4))
+    return b"".join([SIGNATURE, first, pack(*xmp_chunk(packet)), *rest])
 
 
 def _deflate(pixels: np.ndarray) -> Iterator[bytes]:

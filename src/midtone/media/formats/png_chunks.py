@@ -16,23 +16,30 @@ Chunk = tuple[bytes, bytes]
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
 _XMP, _RAW = "XML:com.adobe.xmp", "Raw profile type "
+XMP_CHUNK = b"iTXt" + _XMP.encode() + b"\0"
 _COPIED = (b"tIME", b"sRGB", b"oFFs", b"sCAL", b"mDCV")
 _METRES_IN_AN_INCH = 0.0254
 
 
-def chunks(data: bytes) -> Iterator[Chunk]:
-    """Every chunk, with the picture data left empty."""
+def spans(data: bytes) -> Iterator[tuple[bytes, int, int]]:
+    """The name of every chunk, and where it starts and ends."""
     at, name = len(SIGNATURE), b""
     while name != b"IEND":
         size, name = struct.unpack_from(">I4s", data, at)
-        body = memoryview(data)[at + 4 : at + 8 + size]
-        at += size + 12
-        if name == b"IDAT" and zlib.crc32(body) != int.from_bytes(data[at - 4 : at]):
+        yield name, at, (at := at + size + 12)
+
+
+def chunks(data: bytes) -> Iterator[Chunk]:
+    """Every chunk, with the picture data left empty."""
+    for name, at, stop in spans(data):
+        body = memoryview(data)[at + 4 : stop - 4]
+        if name == b"IDAT" and zlib.crc32(body) != int.from_bytes(data[stop - 4 : stop]):
             raise ValueError("a checksum does not match")
         yield name, b"" if name in (b"IDAT", b"fdAT") else bytes(body[4:])
 
 
 def pack(name: bytes, body: bytes) -> bytes:
+    """A chunk as it is written, with its length and checksum."""
     return b"".join([len(body).to_bytes(4), name, body, zlib.crc32(body, zlib.crc32(name)).to_bytes(4)])
 
 
@@ -54,6 +61,7 @@ def _texts(found: list[Chunk]) -> Iterator[tuple[bytes, str, bytes]]:
 
 
 def read_metadata(found: list[Chunk]) -> tuple[ColourTags, Metadata]:
+    """The colour tags and the metadata among a file's chunks."""
     single, text = dict(found), []
     blocks = {"exif": single.get(b"eXIf", b"")}
     for name, keyword, value in _texts(found):
@@ -97,7 +105,13 @@ def _text_chunk(keyword: str, value: str) -> Chunk:
     return b"iTXt", keyword.encode("latin-1") + bytes(5) + value.encode(errors="surrogateescape")
 
 
+def xmp_chunk(packet: bytes) -> Chunk:
+    """The chunk that holds an XMP packet."""
+    return b"iTXt", _XMP.encode() + bytes(5) + packet
+
+
 def metadata_chunks(page: Page) -> Iterator[Chunk]:
+    """The chunks of the page's colour tags and metadata."""
     colour, metadata = page.colour, page.metadata
     if colour.cicp:
         yield b"cICP", bytes([*colour.cicp, 0, 1])
@@ -112,7 +126,7 @@ def metadata_chunks(page: Page) -> Iterator[Chunk]:
     if metadata.exif:
         yield b"eXIf", metadata.exif
     if metadata.xmp:
-        yield b"iTXt", _XMP.encode() + bytes(5) + metadata.xmp
+        yield xmp_chunk(metadata.xmp)
     if resources := photoshop.join(metadata.iptc):
         yield _text_chunk(_RAW + "iptc", f"\niptc\n{len(resources):8}\n{resources.hex()}\n")
     yield from (_text_chunk(keyword, value) for keyword, value in metadata.text)

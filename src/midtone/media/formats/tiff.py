@@ -17,7 +17,7 @@ from midtone.image.colour import RgbSpace
 from midtone.image.ranges import finite, full_scale, widen
 from midtone.image.raster import Alpha, Raster
 from midtone.image.threads import cores, in_parallel, strips
-from midtone.media.metadata import directories, exif, photoshop
+from midtone.media.metadata import directories, exif, photoshop, xmp
 from midtone.media.metadata.directories import BYTE, LONG, RATIONAL, SHORT, UNDEFINED, Directory, Entry, Structure
 from midtone.media.picture import Admit, Metadata, Page, Picture
 from midtone.media.profiles import ColourTags
@@ -109,6 +109,27 @@ def read(file: BinaryIO, admit: Admit) -> Picture:
     dropped += ["layers"] * (_LAYERS in chain[0].entries)
     compression = _PLAIN if full[0][0].compression == _PLAIN else _DEFLATE
     return Picture(pages, encoding=compression, dropped=tuple(dropped), notes=tuple(notes))
+
+
+def with_xmp(data: bytes, edit: xmp.Edit) -> bytes | None:
+    """The file with another XMP packet: that and a new first directory are appended. None for BigTIFF."""
+    structure = Structure(data)
+    first, order = next(structure.chain()), structure.order
+    packet = edit(_value(first, _XMP))
+    version, at = struct.unpack_from(order + "HI", data, 2)
+    if version != 42 or len(data) + len(packet) >= (1 << 32) - (1 << 20):
+        return None
+    start, packet = len(data) + len(data) % 2, packet + b" " * (len(packet) % 2)
+    rows = {struct.unpack_from(order + "H", data, k)[0]: data[k : k + 12] for k in range(at + 2, first.link, 12)}
+    rows[_XMP] = struct.pack(order + "HHII", _XMP, BYTE, len(packet), start)
+    table = [
+        struct.pack(order + "H", len(rows)),
+        *(row for _, row in sorted(rows.items())),
+        data[first.link : first.link + 4],
+    ]
+    return b"".join(
+        [directories.header(order, start + len(packet)), memoryview(data)[8:], bytes(len(data) % 2), packet, *table]
+    )
 
 
 def _describe(page: Page, order: directories.Order) -> Directory:
