@@ -110,9 +110,7 @@ def test_a_gain_map_is_reduced_with_its_picture(tmp_path, extension):
     data = phones.gain_map_jpeg("ultra", clip=clip) if extension == ".jpg" else phones.iphone_heic()
     picture = read_picture(BytesIO(data), format)
     [page] = picture.pages
-    small = replace(
-        page, raster=replace(page.raster, pixels=np.full((64, 96, 3), 120, np.uint8))
-    )
+    small = replace(page, raster=replace(page.raster, pixels=np.full((64, 96, 3), 120, np.uint8)))
     with open(result := tmp_path / f"a{extension}", "wb") as file:
         write_picture(fit(replace(picture, pages=(small,)), format, format, corrected=True), file, format)
     result = midtone.fix_file(result, format="jpg", strength=0).destination

@@ -95,7 +95,7 @@ def test_a_jpeg_with_all_of_its_pixels_is_read_however_it_ends(tmp_path, ending,
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
-@pytest.mark.parametrize(("coding", "share"), [({}, 0.6), ({}, 0.95), (CODINGS[1], 0.6), (CODINGS[2], 0.95)], ids=str)
+@pytest.mark.parametrize(("coding", "share"), [(coding, share) for coding in CODINGS for share in (0.6, 0.95)], ids=str)
 def test_a_jpeg_that_lacks_rows_is_an_error_however_it_ends(tmp_path, ending, coding, share):
     data = save(source := tmp_path / "a.jpg", **coding).read_bytes()
     source.write_bytes(data[: int(share * len(data))] + ENDINGS[ending])

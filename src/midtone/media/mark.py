@@ -14,6 +14,7 @@ from typing import BinaryIO
 from zlib_ng.zlib_ng import crc32
 
 from midtone.media.catalogue import Format
+from midtone.media.formats.boxes import moved_trailer, starts_trailer
 
 _MAGIC = b"midtone\x01"
 _RECORD = struct.Struct(">8s8sI8s2s?xII")  # of an even length, as a RIFF chunk must be
@@ -156,7 +157,10 @@ def _make_room(file: BinaryIO, format: Format) -> None:
         case "GIF":  # an application extension, before the trailer
             _insert(file, size - 1, b"\x21\xff\x0bMIDTONE 1.0" + bytes([_RECORD.size]) + _BLANK + b"\0")
         case "HEIC" | "AVIF":  # a motion photo's clip must stay last
-            _insert(file, next((start for kind, start in _boxes(file) if kind in (b"mpvd", b"sefd")), size), _BOX)
+            at = next((start for kind, start in _boxes(file) if starts_trailer(kind, start)), size)
+            trailer = moved_trailer(_read(file, at, -1), len(_BOX))
+            file.seek(at)
+            file.writelines([_BOX, trailer])
         case "MP4" | "MOV" | "JPEG XL":
             _insert(file, size, _BOX)
         case "WebP":

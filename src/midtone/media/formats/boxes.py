@@ -21,3 +21,15 @@ def boxes(data: bytes, at: int = 0) -> Iterator[tuple[bytes, bytes]]:
 def box(name: bytes, content: bytes) -> bytes:
     """A box of this name around `content`."""
     return struct.pack(">I4s", len(content) + 8, name) + content
+
+
+def starts_trailer(name: bytes, at: int) -> bool:
+    """Whether a box is one that makers put after a HEIF still: a clip, Samsung's data, or Huawei's bare MP4 file."""
+    return name in (b"mpvd", b"sefd") or (name == b"ftyp" and at > 0)
+
+
+def moved_trailer(trailer: bytes, shift: int) -> bytes:
+    """Those boxes for a place `shift` bytes further into the file. Samsung's hold the clip's offset."""
+    before, mark, after = trailer.rpartition(b"MotionPhoto_Datampv2")
+    offset = (int.from_bytes(after[:4]) + shift) % (1 << 32)
+    return before + mark + offset.to_bytes(4) + after[4:] if mark else trailer

@@ -2,6 +2,7 @@
 
 import re
 import struct
+from contextlib import suppress
 
 import numpy as np
 import simplejpeg
@@ -17,7 +18,7 @@ _PROGRESSIVE = (0xC2, 0xCA)
 _HARMLESS = re.compile(r"Unknown Adobe color|extraneous bytes before marker 0x(?!d[0-79])")
 _LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0xd9")
 _ALIGNMENT = 9  # bytes that hardware encoders leave after the last block
-_SEAM = 2  # how many times the step between rows of blocks may be the steps beside it; most photos stay under 1.5
+_LOST_SECTOR = bytes(512)
 
 
 def frame(header: Header) -> tuple[int, int, int]:
@@ -51,11 +52,18 @@ def scans_end(data: bytes, header: Header) -> int:
         scan = data[at : found.end() + int.from_bytes(data[found.end() : at])]
 
 
-def _has_seam(pixels: np.ndarray) -> bool:
-    """Damaged data throws off every later block, which leaves an edge across the picture between two rows of blocks."""
-    rows = [pixels[k : len(pixels) - 9 + k : 8].astype(np.int16) for k in range(6, 10)]
-    above, across, below = (np.abs(rows[k] - rows[k + 1]).mean((1, 2)) for k in range(3))
-    return bool((across > _SEAM * (np.maximum(above, below) + 1)).any())
+def _is_sound(coded: bytes, spare: int) -> bool:
+    """Whether bytes to spare at the end are only junk, and not the sign of damage that put the decoder out of step.
+
+    libjpeg passes over a block with more than 64 coefficients, which garbage soon yields. FFmpeg does not.
+    """
+    import av
+
+    decoder = av.CodecContext.create("mjpeg", "r")
+    decoder.options = {"err_detect": "explode"}
+    with suppress(av.FFmpegError):
+        return _LOST_SECTOR not in coded[:-spare] and bool(decoder.decode(av.Packet(coded)))
+    return False
 
 
 def decode(data: bytes, header: Header, least: int = 0) -> tuple[np.ndarray, int]:
@@ -68,9 +76,11 @@ def decode(data: bytes, header: Header, least: int = 0) -> tuple[np.ndarray, int
     start, stop = at + len(scan), scans_end(data, header)
     mode = {1: "GRAY", 4: "CMYK"}.get(frame(header)[2], "RGB")
 
+    def coded(stop: int) -> bytes:
+        return b"".join([segments.START, segments.pack(coding), memoryview(data)[start:stop], END])
+
     def attempt(stop: int, strict: bool = True) -> np.ndarray:
-        coded = b"".join([segments.START, segments.pack(coding), memoryview(data)[start:stop], END])
-        return simplejpeg.decode_jpeg(coded, mode, min_height=least, min_width=least, strict=strict)
+        return simplejpeg.decode_jpeg(coded(stop), mode, min_height=least, min_width=least, strict=strict)
 
     ended = data.startswith(END, stop)
     end = stop + len(END) * ended
@@ -87,14 +97,12 @@ def decode(data: bytes, header: Header, least: int = 0) -> tuple[np.ndarray, int
         found.start() for each in (_SAMSUNG_FIELD, CLIP_START) if (found := each.search(data, start, stop + 64))
     ]:
         end = stop = min(*trailers, stop)
-    coded = data[start:stop]
-    stop -= max(len(coded) - len(coded.rstrip(coded[-1:])) - 2, 0)  # the last block may end in the same byte
+    padding = stop - start - len(data[start:stop].rstrip(data[stop - 1 : stop]))
+    stop -= max(padding - 2, 0)  # the last block may end in the same byte
     try:
         return attempt(stop), end
     except ValueError as error:
-        if not (spare := _LEFT_OVER.search(str(error))):
+        spare = _LEFT_OVER.search(str(error))
+        if not spare or (int(spare[1]) > _ALIGNMENT and not _is_sound(coded(stop), int(spare[1]))):
             raise
-        pixels = attempt(stop, strict=False)
-        if int(spare[1]) > _ALIGNMENT and not least and _has_seam(pixels):
-            raise
-        return pixels, end
+        return attempt(stop, strict=False), end

@@ -16,6 +16,7 @@ Header = list[tuple[int, bytes, int]]
 START, END = b"\xff\xd8", b"\xff\xd9"
 APP0, APP1, APP2, APP13, APP14, COMMENT, SCAN, RESTART_INTERVAL = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE, 0xDA, 0xDD
 FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+APP11, _OWN_MARK = 0xEB, b"JPmt"  # see `mark`
 MPF, ISO_GAIN_MAP = b"MPF\0", b"urn:iso:std:iso:ts:21496:-1\0"
 
 _JFIF, _ICC = b"JFIF\0", b"ICC_PROFILE\0"
@@ -73,7 +74,7 @@ def read_metadata(segments: Header) -> tuple[ColourTags, Metadata, list[str]]:
     icc = b"".join(part[2:] for part in sorted(take(APP2, _ICC))) or None
     iptc, resources = photoshop.split(b"".join(take(APP13, photoshop.SIGNATURE)))
     text = tuple(("Comment", comment.decode(errors="surrogateescape")) for comment in take(COMMENT))
-    take(APP2, MPF), take(APP0, b"JFXX\0")
+    take(APP2, MPF), take(APP0, b"JFXX\0"), take(APP11, _OWN_MARK)
     extension = _extension(packet, take(APP1, _MORE_XMP))
     dropped = [name for start, name in _STALE.items() if any(payload.startswith(start) for _, payload in rest)]
     native = [segment for segment in rest if not segment[1].startswith((*_STALE, *_OF_GAIN_MAP))] + [(APP13, resources)]

@@ -5,10 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from midtone.media.formats.boxes import box, boxes, spans
+from midtone.media.formats.boxes import box, boxes, moved_trailer, spans, starts_trailer
 
-_TRAILING = (b"mpvd", b"sefd")  # a motion photo's clip, and Samsung's data
-_SAMSUNG_CLIP = b"MotionPhoto_Datampv2"  # followed by the clip's offset in the file
 _C2PA = bytes.fromhex("d8fec3d61b0e483c92975828877ec481")  # the UUID of content credentials
 _DERIVED = (b"grid", b"iovl", b"iden", b"tmap")
 _HANDLER = box(b"hdlr", bytes(8) + b"pict" + bytes(13))
@@ -82,7 +80,7 @@ class Container:
         """Raises if the index is damaged, or points beyond the end of the file."""
         container, meta = cls([]), dict[bytes, bytes]()
         for name, at, start, stop in spans(data):
-            if name in _TRAILING or (name == b"ftyp" and at):  # Huawei appends a bare MP4 file
+            if starts_trailer(name, at):
                 container.trailer_at = container.trailer_at or at
                 container.trailer += data[at : None if name == b"ftyp" else stop]
                 if name == b"ftyp":
@@ -164,7 +162,7 @@ class Container:
 
         start, size = len(header(0)) + 8, sum(map(len, coded.values()))
         pieces = [header(start), struct.pack(">I4s", size + 8, b"mdat"), *coded.values()]
-        return b"".join([*pieces, _moved(self.trailer, start + size - self.trailer_at)])
+        return b"".join([*pieces, moved_trailer(self.trailer, start + size - self.trailer_at)])
 
 
 def _read_items(iinf: bytes) -> dict[int, Item]:
@@ -284,11 +282,3 @@ def _pack_locations(coded: dict[int, bytes], inline: dict[int, bytes], start: in
             at += len(data)
     table = b"".join(row for _, row in sorted(rows.items()))
     return _full_box(b"iloc", 1 + wide, 0, b"\x44\0" + _number(len(rows), wide) + table)  # 4-byte offsets and lengths
-
-
-def _moved(trailer: bytes, shift: int) -> bytes:
-    """The trailer for a place `shift` bytes further into the file."""
-    before, mark, after = trailer.rpartition(_SAMSUNG_CLIP)
-    return (
-        before + mark + ((int.from_bytes(after[:4]) + shift) % (1 << 32)).to_bytes(4) + after[4:] if mark else trailer
-    )
