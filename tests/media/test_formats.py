@@ -180,18 +180,6 @@ def test_an_animation_keeps_every_frame_and_its_timing_and_does_not_flicker(tmp_
     assert np.ptp(means) < 1
 
 
-@pytest.mark.parametrize(("orientation", "turns"), [(1, 0), (6, -1)])
-def test_raw_is_developed_to_a_sixteen_bit_tiff_and_never_its_thumbnail(tmp_path, orientation, turns):
-    source = write_dng(tmp_path / "a.dng", dark(), orientation)
-    result = midtone.fix_file(source, strength=0).destination
-    developed = read(result)
-    assert (result.name, developed.dtype) == ("a-fixed.tif", np.uint16)
-    # The warm light is balanced out, and nothing is brightened.
-    assert gap(developed[::2, ::2] / 257, np.rot90(dark(), turns)).mean() < 7
-    assert Image.open(result).getexif()[271] == "Maker"
-    assert read(midtone.fix_file(source, tmp_path / "b.tif").destination).mean() > 1.5 * developed.mean()
-
-
 def test_raw_named_as_tiff_is_still_raw(tmp_path):
     assert read(midtone.fix_file(write_dng(tmp_path / "a.tif", dark())).destination).shape == (400, 600, 3)
 

@@ -1,49 +1,80 @@
-"""Camera RAW and DNG, developed with the camera's white balance and no automatic brightening."""
+"""Camera RAW and DNG, developed to look like the camera's own JPEG. `media.raw` holds the steps."""
 
-import struct
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
 from typing import BinaryIO
 
 import rawpy
 
 from midtone.errors import SourceError
 from midtone.image.colour import SRGB
-from midtone.media.metadata import directories, exif
+from midtone.image.ranges import Planes
+from midtone.image.raster import Raster
+from midtone.image.threads import soon
 from midtone.media.picture import Admit, Metadata, Page, Picture
 from midtone.media.profiles import ColourTags, profile_for
+from midtone.media.raw import jpeg_xl
+from midtone.media.raw.development import BINNED_FROM, Development
+from midtone.media.raw.dng import Dng
+from midtone.media.raw.matching import match, read_preview
+from midtone.media.raw.metadata import read_metadata
+from midtone.media.raw.scene import Scene
+from midtone.media.raw.tone import Profile
 
-_XMP, _IPTC = 700, 33723
-_SENSOR_PATTERN = 0xA302
-_CR3_BOXES = (b"CMT1", b"CMT2", b"CMT4")
+_PHASE_ONE = (b"IIII", b"MMMM")
 
 
-def _directory(data: bytes) -> directories.Directory:
-    """The main directory. Most makers start the file with it; Canon's CR3 and Fujifilm's RAF embed it."""
-    if data[4:8] == b"ftyp":
-        main, details, gps = (exif.parse(data[(at := data.find(box) + 4) : at + (1 << 16)]) for box in _CR3_BOXES)
-        main.children = {
-            tag: child for tag, child in ((directories.EXIF, details), (directories.GPS, gps)) if child.entries
-        }
-        return main
-    if data.startswith((b"II", b"MM")):
-        with suppress(struct.error, StopIteration):
-            return next(directories.Structure(data).chain())
-    at = data.find(exif.SIGNATURE, 0, 1 << 16)
-    return exif.parse(exif.block(data[at : at + (1 << 16)]))
+@contextmanager
+def _opened(data: bytes) -> Iterator[rawpy.RawPy]:
+    try:
+        with rawpy.RawPy() as raw:
+            raw.open_buffer(BytesIO(data))
+            yield raw
+    except rawpy.LibRawFileUnsupportedError as error:
+        raise SourceError("this RAW file is damaged, or from a camera that LibRaw does not know") from error
+
+
+def _preview(data: bytes) -> Planes | None:
+    with _opened(data) as raw:
+        return read_preview(raw)
+
+
+def read_scene(file: BinaryIO, admit: Admit) -> tuple[Development, Metadata, tuple[str, ...]]:
+    """The scene's light with the profile that renders it, the metadata, and notes for the user. Nothing is rendered."""
+    original = data = file.read()
+    dng = Dng.of(data)
+    compressed = dng is not None and jpeg_xl.is_compressed(dng)
+    if dng and compressed:
+        data = jpeg_xl.uncompressed(data, dng, admit)
+    with _opened(data) as raw:
+        if not compressed:
+            admit(raw.sizes.width * raw.sizes.height)
+        preview = soon(_preview, data)
+        scene = Scene.of(raw, dng, calibrated=not any(mark in data[:32] for mark in _PHASE_ONE))
+        metadata = read_metadata(original, raw)
+    profile = Profile(exposure=dng.baseline_exposure if dng else 0.0)
+    if (planes := preview()) is not None:
+        profile = match(scene.sample, planes, profile, keep_exposure=profile.exposure != 0)
+    notes = ("the DNG's correction of lens distortion was not applied",) if dng and dng.warps else ()
+    return Development(scene, profile), metadata, notes
+
+
+def _page(development: Development, metadata: Metadata, height: int, width: int) -> Page:
+    pixels = development.pixels(0, height, width)
+    colour = ColourTags(icc=profile_for(SRGB, grey=pixels.shape[2] == 1))
+    return Page.of(Raster(pixels, develop=development.pixels), colour, metadata, orientation=1)
 
 
 def read(file: BinaryIO, admit: Admit) -> Picture:
-    main = _directory(file.read())
-    file.seek(0)
-    try:
-        with rawpy.imread(file) as raw:
-            admit(raw.sizes.width * raw.sizes.height)
-            # The gamma is sRGB's curve in LibRaw's terms. LibRaw also turns the picture upright.
-            pixels = raw.postprocess(use_camera_wb=True, no_auto_bright=True, output_bps=16, gamma=(2.4, 12.92))
-    except rawpy.LibRawFileUnsupportedError as error:
-        raise SourceError("this RAW file is damaged, or from a camera that LibRaw does not know") from error
-    if directories.EXIF in main.children:
-        main.children[directories.EXIF].entries.pop(_SENSOR_PATTERN, None)
-    xmp, iptc = (entry.value if (entry := main.entries.get(tag)) else None for tag in (_XMP, _IPTC))
-    colour = ColourTags(icc=profile_for(SRGB, grey=pixels.shape[2] == 1))
-    return Picture((Page.of(pixels, colour, Metadata(exif.build(main, exif.CAPTIONS), xmp, iptc), orientation=1),))
+    """One upright page of 16-bit sRGB, whose raster can be developed again at another exposure."""
+    development, metadata, notes = read_scene(file, admit)
+    return Picture((_page(development, metadata, *development.shape),), notes=notes)
+
+
+def glance(file: BinaryIO, admit: Admit, least: int) -> tuple[Page, int]:
+    """The page, reduced towards `least` pixels a side if that is quicker, and its true number of pixels."""
+    development, metadata, _ = read_scene(file, admit)
+    height, width = development.shape
+    step = min(height, width) // least if min(height, width) >= BINNED_FROM * least else 1
+    return _page(development, metadata, height // step, width // step), height * width
