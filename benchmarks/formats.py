@@ -15,6 +15,7 @@ from PIL import Image
 import midtone
 
 NAMES = ["a.jpg", "a.png", "16-bit.png", "a.tif", "16-bit.tif", "a.webp", "a.avif", "a.heic", "a.bmp", "a.gif", "a.jxl"]
+NAMES += ["gain-map.jpg", "gain-map.heic"]
 
 
 def plain_write(pixels: np.ndarray, path: Path) -> None:
@@ -24,6 +25,13 @@ def plain_write(pixels: np.ndarray, path: Path) -> None:
         cv2.imwrite(str(path), pixels)
     else:
         Image.fromarray(pixels).save(path)
+
+
+def write_with_gain_map(pixels: np.ndarray, path: Path) -> None:
+    """An Ultra HDR JPEG as libultrahdr makes it, or that converted to HEIC."""
+    light = np.dstack([2 * (pixels / np.float32(255)) ** 2.2, np.ones(pixels.shape[:2])]).astype(np.float16)
+    (jpeg := path.with_name("ultra.jpg")).write_bytes(imagecodecs.ultrahdr_encode(light, 95, scale=4))
+    midtone.fix_file(jpeg, path, strength=0)
 
 
 def plain_copy(source: Path, destination: Path) -> None:
@@ -42,7 +50,8 @@ def rows(path: Path | None, runs: int, folder: Path) -> Iterator[list[str]]:
     (folder / "out").mkdir()
     for name in NAMES:
         source, result = folder / name, folder / "out" / name
-        plain_write(deep if source.stem == "16-bit" else pixels, source)
+        write = write_with_gain_map if source.stem == "gain-map" else plain_write
+        write(deep if source.stem == "16-bit" else pixels, source)
         fix = partial(midtone.fix_file, source, result, overwrite=True)
         calls = {"plain": partial(plain_copy, source, result), "own": partial(fix, strength=0, strip=True), "fix": fix}
         plain, own, whole = time_calls(calls, runs).values()

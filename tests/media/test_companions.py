@@ -4,6 +4,7 @@ from contextlib import suppress
 from hashlib import md5
 
 import av
+import cv2
 import numpy as np
 import phones
 import pillow_heif
@@ -11,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
-from scenes import dark, exiftool, gap, needs_exiftool, tags
+from scenes import dark, exiftool, gap, needs_exiftool, save, shown, tags, with_alpha
 
 import midtone
 
@@ -155,3 +156,18 @@ def test_a_corrupted_index_gives_a_whole_result_or_a_clear_error(tmp_path_factor
     with suppress(midtone.MidtoneError):
         result = fix(tmp_path_factory.mktemp("spoilt"), name, data.tobytes(), strength=0, exposure=1, strip=strip)
         assert result.destination.stat().st_size
+
+
+@pytest.mark.parametrize("extension", ["heic", "avif"])
+def test_transparency_is_turned_with_a_sideways_picture(tmp_path, extension):
+    source = save(tmp_path / f"a.{extension}", with_alpha(dark(step=4)), exif=phones.tagged(6), quality=95)
+    result = midtone.fix_file(source, strength=0, exposure=1).destination
+    assert gap(*(shown(path, "RGBA")[..., 3] for path in (source, result))).mean() < 1
+
+
+def test_a_large_heic_is_written_in_tiles_that_join_up(tmp_path):
+    pixels = cv2.resize(dark(), (2101, 2051), interpolation=cv2.INTER_CUBIC)
+    result = fix(tmp_path, "a.jpg", phones.jpeg(pixels, exif=phones.tagged(6)), format="heic", strength=0)
+    image = pillow_heif.open_heif(result.destination)
+    assert "tiling" in image.info
+    assert gap(image, np.rot90(pixels, -1)).mean() < 1.5

@@ -1,5 +1,7 @@
 """Every still file of the public collection, judged by exiftool."""
 
+import numpy as np
+import pillow_heif
 import pytest
 from samples import read
 from scenes import DATA, exiftool, needs_data, needs_exiftool, tags
@@ -71,3 +73,30 @@ def test_a_maker_note_with_absolute_offsets_still_reads_in_a_tiff_and_back(tmp_p
     ]
     assert len(canon[0]) > 50
     assert canon[0] == canon[1] == canon[2]
+
+
+def test_an_iphone_portrait_keeps_its_gain_and_depth_maps(tmp_path):
+    result = midtone.fix_file(DATA / "reports/iphone_portrait.heic", tmp_path, strength=0, exposure=0.5)
+    [before], [after] = (pillow_heif.open_heif(path) for path in (result.source, result.destination))
+    [[number]] = before.info["aux"].values()
+    assert np.array_equal(after.get_aux_image(number), before.get_aux_image(number))
+    assert np.array_equal(after.info["depth_images"][0], before.info["depth_images"][0])
+
+
+def test_a_spatial_photo_stays_a_stereo_pair(tmp_path):
+    result = midtone.fix_file(DATA / "reports/spatial.heic", tmp_path, strength=0, exposure=0.5)
+    before, after = (pillow_heif.open_heif(path) for path in (result.source, result.destination))
+    assert [(group["type"], group["images"]) for group in after.info["entity_groups"]] == [("ster", [0, 1])]
+    assert [view.info["heif"] for view in after] == [view.info["heif"] for view in before]
+
+
+@pytest.mark.parametrize(("extension", "centre"), [("jpg", (0.31, 0.63)), ("png", (0.37, 0.31))])
+def test_real_face_regions_go_with_the_pixels(tmp_path, extension, centre):
+    result = midtone.fix_file(DATA / "reports/face_regions_or6.jpg", tmp_path, exposure=0.5, format=extension)
+    found = tags(result.destination)
+    assert [found[f"XMP-mwg-rs:RegionArea{axis}"][0] for axis in "XY"] == pytest.approx(centre, abs=0.005)
+    assert found["IFD0:Orientation"] == (6 if extension == "jpg" else 1)
+
+
+def test_a_samsung_panorama_without_an_end_marker_is_read(tmp_path):
+    assert midtone.fix_file(DATA / "reports/samsung_pano_no_eoi.jpg", tmp_path, exposure=0.5).status == "fixed"

@@ -50,6 +50,6 @@ def carry(picture: Picture, source: Format, target: Format, strip: bool) -> Pict
                 notes.append(f"its {companion.name} cannot be converted ({error}): dropped")
     if names := ", ".join(dict.fromkeys(lost)):
         notes.append(
-            f"stripped with the metadata: {names}" if strip else f"dropped, as {target.name} cannot hold them: {names}"
+            f"stripped with the metadata: {names}" if strip else f"lost in the conversion to {target.name}: {names}"
         )
     return replace(picture, verbatim=verbatim, attachments=tuple(attachments), notes=(*picture.notes, *notes))

@@ -14,6 +14,8 @@ from midtone.media.metadata.directories import Structure
 
 @dataclass(frozen=True)
 class Format:
+    """A file format. `holds` lists its abilities by keyword, such as `alpha`, `16` (bits) or `exif`."""
+
     name: str
     extensions: tuple[str, ...]
     holds: frozenset[str]
@@ -21,6 +23,7 @@ class Format:
 
     @property
     def is_clip(self) -> bool:
+        """Whether it is a video format."""
         return "video" in self.holds
 
     @property

@@ -33,6 +33,8 @@ class AuxiliaryImage:
 
 @dataclass(frozen=True)
 class Clip:
+    """The video of a motion photo."""
+
     data: bytes
     """A whole MP4 file."""
     moment: int
@@ -44,6 +46,8 @@ Content = GainMap | AuxiliaryImage | Clip
 
 @dataclass(frozen=True)
 class Companion:
+    """Something that a source holds beside its pages, not yet decoded."""
+
     name: str
     """As a note to the user calls it."""
     load: Callable[[], Content] | None = None

@@ -7,12 +7,13 @@ from typing import BinaryIO
 
 from midtone import limits
 from midtone.errors import DestinationError, MidtoneError, SourceError, TooLargeError, is_out_of_memory
-from midtone.media.catalogue import JPEG, Format, identify
+from midtone.media.catalogue import JPEG, RAW, Format, identify
 from midtone.media.picture import Admit, Page, Picture
 from midtone.media.storage import open_source
 
 
 def format_of(path: Path, clips: bool = False) -> Format:
+    """A file's format, by its content. Anything but a picture, or with `clips` a clip, raises `SourceError`."""
     with open_source(path) as file:
         try:
             found = identify(file, path.suffix)
@@ -31,6 +32,7 @@ def _cause(error: Exception) -> str:
 
 
 def check_megapixels(pixels: int, limit: float = limits.MAX_MEGAPIXELS, hint: str = "") -> None:
+    """Raise `TooLargeError`, ending in `hint`, for more pixels than `limit` megapixels."""
     if pixels > limit * 1e6:
         raise TooLargeError(f"it has {pixels / 1e6:,.4g} megapixels, and the limit is {limit:g} MP{hint}")
 
@@ -46,6 +48,7 @@ def _decoding(format: Format) -> Iterator[None]:
 
 
 def read_picture(file: BinaryIO, format: Format, admit: Admit = lambda pixels: None) -> Picture:
+    """Decode a file, with its pages upright. Damaged data raises `SourceError`."""
     with _decoding(format):
         return format.codec.read(file, admit)
 
@@ -53,7 +56,7 @@ def read_picture(file: BinaryIO, format: Format, admit: Admit = lambda pixels: N
 def glance(file: BinaryIO, format: Format, admit: Admit, least: int) -> tuple[Page, int]:
     """The first page, reduced towards `least` pixels a side if that is quicker, and its true number of pixels."""
     with _decoding(format):
-        if format is JPEG:
+        if format in (JPEG, RAW):
             return format.codec.glance(file, admit, least)
         page = format.codec.read(file, admit).pages[0]
         return page, page.raster.height * page.raster.width

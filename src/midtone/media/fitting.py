@@ -66,16 +66,16 @@ def _colour_tags(page: Page, raster: Raster, target: Format) -> ColourTags:
     return ColourTags(icc=profile_for(raster.space, grey))
 
 
-def _refreshed(page: Page, orientation: int, target: Format, companions: bool) -> Metadata:
+def _refreshed(picture: Picture, page: Page, orientation: int, target: Format) -> Metadata:
     """The metadata of the page as it will be stored: with this orientation, with no thumbnail, and at its new size."""
     metadata, turn = page.metadata, 1 if orientation == page.orientation else page.orientation
     size = (page.raster.height, page.raster.width) if orientation >= 5 else (page.raster.width, page.raster.height)
     block = exif.with_orientation(metadata.exif, orientation) if target is JPEG else metadata.exif
     packet, extension = metadata.xmp, metadata.extended_xmp
-    if target is not JPEG or not companions:
+    if target is not JPEG or not picture.verbatim:
         packet, extension = xmp.joined(packet, extension), None
     packet = packet and xmp.refresh(packet, orientation)
-    if packet and not companions:
+    if packet and not (picture.verbatim and picture.companions):
         packet = item_directory.cleared(packet)
     if packet and (turn != 1 or page.resized):
         packet = regions.moved(packet, turn, size)
@@ -126,7 +126,7 @@ def _page(picture: Picture, page: Page, target: Format, as_stored: bool, notes: 
     if (dtype, space, colours) != (raster.pixels.dtype, raster.space, raster.colours) or spare or not alpha_fits:
         raster = convert(raster, space, dtype, colours, "alpha" in target.holds)
     orientation = page.orientation if as_stored else 1
-    metadata = _refreshed(page, orientation, target, picture.verbatim and bool(picture.companions))
+    metadata = _refreshed(picture, page, orientation, target)
     colour = _colour_tags(page, raster, target)
     return Page(raster, colour, _metadata(metadata, target, notes), page.duration, orientation)
 

@@ -151,6 +151,8 @@ def _apple_stops(photo_exif: bytes | None) -> float:
 
 @dataclass(frozen=True, eq=False)
 class GainMap:
+    """A decoded gain map."""
+
     pixels: np.ndarray
     """(H, W, 1 or 3) of uint8, upright, at any resolution."""
     parameters: Parameters

@@ -18,6 +18,7 @@ _INCHES_IN_A_METRE = 1 / 0.0254
 
 
 def read(file: BinaryIO, admit: Admit) -> Picture:
+    """The picture, with its profile and resolution."""
     size, *_, kind, _, offset, length = _INFO.unpack(file.read(_FILE.size + _INFO.size)[_FILE.size :].ljust(_INFO.size))
     icc = None
     if size == _INFO.size and kind == _EMBEDDED:
@@ -30,6 +31,7 @@ def read(file: BinaryIO, admit: Admit) -> Picture:
 
 
 def write(picture: Picture, file: BinaryIO, quality: int | None) -> None:
+    """Write the picture uncompressed."""
     [page] = picture.pages
     pixels, icc = page.raster.pixels, page.colour.icc or b""
     if code := {3: cv2.COLOR_RGB2BGR, 4: cv2.COLOR_RGBA2BGRA}.get(pixels.shape[2]):

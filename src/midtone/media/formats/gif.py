@@ -14,6 +14,7 @@ _CLEAR = 255  # the palette index of transparent pixels
 
 
 def read(file: BinaryIO, admit: Admit) -> Picture:
+    """Every frame, as RGB or RGBA."""
     image = GifImagePlugin.GifImageFile(file)
     comment, repeats = image.info.get("comment"), image.info.get("loop")
     text = (("Comment", comment.decode(errors="surrogateescape")),) if comment else ()
@@ -36,6 +37,7 @@ def _indexed(page: Page) -> Image.Image:
 
 
 def write(picture: Picture, file: BinaryIO, quality: int | None) -> None:
+    """Write a still or an animation."""
     frames, first = list(in_parallel(_indexed, picture.pages)), picture.pages[0]
     options = {key: value for key, value in saving_options(picture, frames).items() if key not in ("exif", "xmp")}
     if picture.animated and picture.plays != 1:

@@ -17,7 +17,11 @@ from midtone.media.profiles import ColourTags, matrix_coefficients
 QUALITY = 75
 """x265 at this setting is finer than the HEIC files of phones."""
 
-_LOSSLESS, _TILE = -1, 512
+_LOSSLESS = -1
+_TILE, _TILES_A_SIDE, _LONGEST_FRAME = 1024, 24, 6144
+_FAST = {"preset": "ultrafast", "tu-intra-depth": 1}
+# At the default quality or above, the largest blocks alone halve the time, for a tenth more bytes and 0.6 dB of 54.
+_LARGE_BLOCKS = {"x265:ctu": 32, "x265:min-cu-size": 32, "x265:rd": 1}
 
 with_xmp = writing.with_xmp
 
@@ -70,13 +74,14 @@ def _encode(raster: Raster, colour: ColourTags, bits: int, quality: int, chroma:
     if cicp := colour.cicp:
         codes = {"color_primaries": cicp[0], "transfer_characteristics": cicp[1], "full_range_flag": 1}
         image.info["nclx_profile"] = codes | {"matrix_coefficients": matrix_coefficients(cicp)}
-    side = max(raster.height, raster.width)
+    short, long = sorted(pixels.shape[:2])
+    tiled = short > 2 * _TILE or long > _LONGEST_FRAME  # as phones do, whose decoders limit a frame's size
     images.save(
         coded := BytesIO(),
         quality=quality,
         chroma=chroma,
-        enc_params={"preset": "ultrafast", "tu-intra-depth": 1},
-        tile_size=0 if side <= 8 * _TILE + 2048 else _TILE * -(-side // (24 * _TILE)),  # decoders limit a frame's size
+        enc_params=_FAST | (_LARGE_BLOCKS if quality >= QUALITY and short >= _TILE // 2 else {}),
+        tile_size=_TILE * -(-long // (_TILES_A_SIDE * _TILE)) if tiled else 0,
     )
     return coded.getvalue()
 

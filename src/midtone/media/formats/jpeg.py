@@ -48,7 +48,9 @@ def _read_page(data: bytes, header: Header, least: int = 0) -> tuple[Page, list[
 def read(file: BinaryIO, admit: Admit) -> Picture:
     """The picture, any further stereo views, and its companions."""
     header = segments.header(data := file.read())
-    starts = {at for kind, at in mpf.index(header)[1:] if mpf.is_view(kind) and data.startswith(segments.START, at)}
+    starts = {
+        at for kind, at in mpf.index(header)[1:] if at and mpf.is_view(kind) and data.startswith(segments.START, at)
+    }
     headers = [header, *(segments.header(data, at) for at in starts)]
     admit(sum(height * width for height, width, _ in map(scans.frame, headers)))
     first, dropped, end = _read_page(data, header)

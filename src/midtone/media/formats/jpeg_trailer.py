@@ -4,6 +4,7 @@ Clips and makers' data are found from the end of the file, or by adding up lengt
 padding, and only the index has to be written again.
 """
 
+import re
 import struct
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -25,6 +26,7 @@ from midtone.media.picture import Page
 
 _PADDING = b"\0\xff"
 _GAIN_MAP_MARKS = (item_directory.HDRGM.encode(), APPLE_TYPE.encode(), ISO_GAIN_MAP)
+_JPEG_START = re.compile(rb"\xd8\xff[\xdb\xe0-\xef]")  # its first byte is taken for padding
 _PREVIEW_LEAD = 64  # cameras put a preview that no index lists this close to the picture's end
 
 
@@ -116,9 +118,11 @@ def read(data: bytes, header: Header, end: int, photo: Page) -> Trailer:
     unlisted = b"".join(part.data for part in trailer.parts if part.kind is None).lstrip(_PADDING)
     found = companions.clip_in(unlisted and rest, item_directory.moment(packet))
     found += [Companion(companions.DEPTH_MAP)] * item_directory.announces_depth(packet)
-    if unlisted and not found and START[1:] + b"\xff" in unlisted[:_PREVIEW_LEAD] and not unlisted.endswith(b"SEFT"):
+    found = found or [Companion(companions.EXTRA_PICTURE)] * item_directory.announces_picture(packet)
+    from_phone = trailer.companions or b"Item:Semantic" in packet or unlisted.endswith(b"SEFT")
+    if unlisted and not found and not from_phone and _JPEG_START.search(unlisted, 0, _PREVIEW_LEAD):
         trailer.dropped.append("preview")
-        trailer.parts = [part if part.kind is not None else Part(b"") for part in trailer.parts]
+        trailer.parts = [part for part in trailer.parts if part.kind is not None]
     elif unlisted and not found:
         found = [Companion(companions.MAKERS_DATA)]
     trailer.companions += found

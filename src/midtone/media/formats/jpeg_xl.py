@@ -57,6 +57,7 @@ def with_xmp(data: bytes, edit: xmp.Edit) -> bytes | None:
 
 
 def read(file: BinaryIO, admit: Admit) -> Picture:
+    """Every frame at its own depth. A recompressed JPEG is read as that JPEG."""
     extras.require("jxl", "JPEG XL")
     import pillow_jxl
 
@@ -77,6 +78,7 @@ def read(file: BinaryIO, admit: Admit) -> Picture:
 
 
 def write(picture: Picture, file: BinaryIO, quality: int | None) -> None:
+    """Write the frames, without loss if the source had none and no quality is given."""
     extras.require("jxl", "JPEG XL")
     rasters, metadata = [page.raster for page in picture.pages], picture.pages[0].metadata
     if (dtype := rasters[0].pixels.dtype) != np.uint8:  # the encoder tags all deeper pixels as linear

@@ -16,6 +16,7 @@ def to_array(image: Image.Image) -> np.ndarray:
 
 
 def read_pages(image: Image.Image, admit: Admit, colour: ColourTags, metadata: Metadata) -> tuple[Page, ...]:
+    """Every frame, composited, with its duration if there are several."""
     count = getattr(image, "n_frames", 1)
     admit(image.width * image.height * count)
     frames = [(to_array(frame), frame.info.get("duration", 0)) for frame in ImageSequence.Iterator(image)]
@@ -27,6 +28,7 @@ def read_pages(image: Image.Image, admit: Admit, colour: ColourTags, metadata: M
 
 
 def to_image(page: Page) -> Image.Image:
+    """An 8-bit page as a Pillow image."""
     pixels = page.raster.pixels
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 

@@ -30,6 +30,7 @@ _UP = 2  # the filter that subtracts the row above; on photos it is within 2 % o
 
 
 def read(file: BinaryIO, admit: Admit) -> Picture:
+    """A still at its own depth, or the frames of an animation with 8 bits."""
     data = file.read()
     found = list(chunks(data))
     colour, metadata = read_metadata(found)
@@ -76,6 +77,7 @@ def _deflate(pixels: np.ndarray) -> Iterator[bytes]:
 
 
 def write(picture: Picture, file: BinaryIO, quality: int | None) -> None:
+    """Write a still or an animation, without loss."""
     first = picture.pages[0]
     height, width, channels = first.raster.pixels.shape
     layout = struct.pack(">II2B3x", width, height, 8 * first.raster.pixels.itemsize, _COLOUR_TYPES[channels])

@@ -97,6 +97,7 @@ def _read_page(page: tifffile.TiffPage, directory: Directory, size: int, notes: 
 
 
 def read(file: BinaryIO, admit: Admit) -> Picture:
+    """Every page at its own depth, without the reduced ones."""
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         chain, size = list(Structure(data).chain()), len(data)
     with tifffile.TiffFile(file, is_ome=False, is_lsm=False, is_ndpi=False, is_scanimage=False) as tiff:
@@ -184,6 +185,7 @@ def _write_strips(file: BinaryIO, pixels: np.ndarray, directory: Directory, comp
 
 
 def write(picture: Picture, file: BinaryIO, quality: int | None) -> None:
+    """Write every page in strips. The file must be seekable."""
     order = exif.parse(picture.pages[0].metadata.exif).order  # a maker note is in its block's byte order
     pages = [_describe(page, order) for page in picture.pages]
     lead, maker_note_at = exif.start_of_file(pages[0])

@@ -38,6 +38,7 @@ def with_xmp(data: bytes, edit: xmp.Edit) -> bytes:
 
 
 def read(file: BinaryIO, admit: Admit) -> Picture:
+    """Every frame, and whether all were coded without loss."""
     lossless = all(name != b"VP8 " for name, _ in _chunks(file.read(), frames=True))
     file.seek(0)
     image = WebPImagePlugin.WebPImageFile(file)
@@ -47,6 +48,7 @@ def read(file: BinaryIO, admit: Admit) -> Picture:
 
 
 def write(picture: Picture, file: BinaryIO, quality: int | None) -> None:
+    """Write the frames, without loss if the source had none and no quality is given."""
     frames = [to_image(page) for page in picture.pages]
     # For lossless WebP, quality is effort: the higher settings take many times longer to save a few per cent.
     coding = {"lossless": True, "quality": 10} if picture.lossless and not quality else {"quality": quality or QUALITY}

@@ -14,6 +14,8 @@ _SHUTTER, _APERTURE, _SENSITIVITY = 0x829A, 0x829D, 0x8827
 
 @dataclass(frozen=True)
 class Capture:
+    """What EXIF says of a shot."""
+
     camera: str = ""
     time: float | None = None
     """In seconds, by the camera's clock."""
@@ -32,6 +34,7 @@ def _ratio(directory: Directory, tag: int) -> float:
 
 
 def read_capture(block: bytes | None) -> Capture:
+    """The camera, time and exposure in an EXIF block, with defaults for whatever is missing."""
     main, time = exif.parse(block), None
     details = main.children.get(EXIF, main)
     with suppress(ValueError):  # a camera whose clock was never set writes blanks or zeros

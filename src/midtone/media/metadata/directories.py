@@ -18,6 +18,8 @@ _CHILDREN = (EXIF, GPS, INTEROPERABILITY)
 
 @dataclass(frozen=True)
 class Entry:
+    """The value of one tag, as bytes of a TIFF field type."""
+
     kind: int
     value: bytes
     offset: int = 0
@@ -25,11 +27,14 @@ class Entry:
 
     @property
     def count(self) -> int:
+        """How many values it holds."""
         return len(self.value) // struct.calcsize("<" + _CODES[self.kind])
 
 
 @dataclass
 class Directory:
+    """An image file directory (IFD): its entries and its EXIF, GPS and interoperability directories, by tag."""
+
     order: Order
     entries: dict[int, Entry] = field(default_factory=dict)
     children: dict[int, "Directory"] = field(default_factory=dict)
@@ -37,14 +42,17 @@ class Directory:
     """Where the offset of the next directory lay."""
 
     def numbers(self, tag: int) -> list[int]:
+        """A tag's values, with two numbers for each rational; none if the tag is absent."""
         if (entry := self.entries.get(tag)) is None:
             return []
         return [number for unit in struct.iter_unpack(self.order + _CODES[entry.kind], entry.value) for number in unit]
 
     def number(self, tag: int, default: int = 0) -> int:
+        """A tag's first value."""
         return next(iter(self.numbers(tag)), default)
 
     def set(self, tag: int, kind: int, *numbers: int) -> None:
+        """Give a tag these values, of the field type `kind`."""
         self.entries[tag] = Entry(kind, struct.pack(f"{self.order}{len(numbers)}{_CODES[kind][0]}", *numbers))
 
     def pack(self, at: int, following: int = 0, maker_note_at: int | None = None) -> bytes:
@@ -73,6 +81,7 @@ class Directory:
 
 
 def header(order: Order, first: int) -> bytes:
+    """The eight bytes that start a TIFF structure whose first directory lies at `first`."""
     return (b"II" if order == "<" else b"MM") + struct.pack(order + "HI", 42, first)
 
 
@@ -89,6 +98,7 @@ class Structure:
         return struct.unpack_from(self.order + code, self.data, min(at, len(self.data)))[0]
 
     def directory(self, at: int, depth: int = 0) -> Directory:
+        """The directory at this offset, with its children."""
         width, count_code = struct.calcsize("<" + self._pointer), "Q" if self._big else "H"
         first, step = at + struct.calcsize("<" + count_code), 4 + 2 * width
         found = Directory(self.order, link=first + step * self._read(count_code, at))

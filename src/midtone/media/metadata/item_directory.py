@@ -21,6 +21,11 @@ def announces_depth(packet: bytes) -> bool:
     return any(mark in packet for mark in _DEPTH)
 
 
+def announces_picture(packet: bytes) -> bool:
+    """Whether the packet holds another picture, such as a panorama's second eye."""
+    return b"/photos/1.0/image/" in packet
+
+
 def moment(packet: bytes | None) -> int:
     """The time in a motion photo's clip at which the still was taken, in microseconds, or -1."""
     return int(found[1]) if (found := _MOMENT.search(packet or b"")) else -1

@@ -28,6 +28,7 @@ def split(data: bytes) -> tuple[bytes | None, bytes]:
 
 
 def join(iptc: bytes | None, others: bytes = b"") -> bytes:
+    """The resources from the two parts that `split` gives."""
     if not iptc:
         return others
     return b"8BIM" + struct.pack(">HHI", _IPTC, 0, len(iptc)) + iptc + bytes(len(iptc) % 2) + others

@@ -5,14 +5,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from midtone.errors import TooLargeError
 from midtone.media.formats.boxes import box, boxes, moved_trailer, spans, starts_trailer
 
 _C2PA = bytes.fromhex("d8fec3d61b0e483c92975828877ec481")  # the UUID of content credentials
+_MAX_ITEMS = 1000  # as in libheif
 _DERIVED = (b"grid", b"iovl", b"iden", b"tmap")
 _HANDLER = box(b"hdlr", bytes(8) + b"pict" + bytes(13))
 
 
 class Property(NamedTuple):
+    """A box that describes or transforms an image. A reader must understand an essential one."""
+
     name: bytes
     content: bytes
     essential: bool = False
@@ -56,6 +60,7 @@ class _Fields:
         self.version, self.flags = self.take(1), self.take(3)
 
     def take(self, size: int) -> int:
+        """The next `size` bytes, as a number."""
         self.at += size
         if self.at > len(self.content):
             raise EOFError("its index of items is incomplete")
@@ -64,6 +69,8 @@ class _Fields:
 
 @dataclass
 class Container:
+    """A HEIF file. Items are known by their numbers."""
+
     brands: list[bytes]
     """The major brand, then the compatible ones."""
     primary: int = 0
@@ -172,6 +179,8 @@ def _read_items(iinf: bytes) -> dict[int, Item]:
         number, _, kind = entry.take(4 if entry.version > 2 else 2), entry.take(2), entry.take(4).to_bytes(4)
         name, _, details = content[entry.at :].partition(b"\0")
         items[number] = Item(kind, hidden=bool(entry.flags & 1), name=name, details=details)
+        if len(items) > _MAX_ITEMS:
+            raise TooLargeError(f"it holds more than {_MAX_ITEMS} images, tiles and blocks of metadata")
     return items
 
 
