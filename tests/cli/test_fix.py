@@ -176,9 +176,10 @@ def test_a_full_disk_leaves_the_old_result_and_no_scraps(command, monkeypatch):
 
 @POSIX
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP"])
-def test_an_interruption_leaves_only_whole_results(tmp_path, stop):
+@pytest.mark.parametrize("count", [150, 250], ids=["threads", "processes"])
+def test_an_interruption_leaves_only_whole_results(tmp_path, stop, count):
     photo = save(tmp_path / "in/0.jpg", np.tile(dark(step=1), (3, 3, 1))).read_bytes()
-    for number in range(1, 200):
+    for number in range(1, count):
         (tmp_path / f"in/{number}.jpg").write_bytes(photo)
     arguments = [sys.executable, "-m", "midtone", "fix", "in", "-o", "out"]
     process = subprocess.Popen(arguments, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
@@ -187,7 +188,7 @@ def test_an_interruption_leaves_only_whole_results(tmp_path, stop):
     process.send_signal(getattr(signal, stop))
     error = process.communicate(timeout=60)[1]
     assert (process.returncode, error.count("\n")) == (130, 1)
-    assert 0 < len(files(tmp_path / "out")) < 200
+    assert 0 < len(files(tmp_path / "out")) < count
     assert all(shown(path).shape == (1200, 1800, 3) for path in (tmp_path / "out").iterdir())
 
 

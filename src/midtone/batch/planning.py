@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 EARLIER_RESULT, OTHER_FILE = "earlier result", "other file"
 _LOOKAHEAD = 10_000  # files of a bucket that are listed before their turn, so that their neighbours are known
+_SMALL = 1 << 20  # bytes
 _PAGE = 100
 _HEAD = 1 << 12  # bytes that tell a remote file's format
 _EXTENSIONS = 8  # that the summary names
@@ -65,6 +66,8 @@ class Job:
     """The source that lies at its destination, or is a link to what does."""
     rival: str | None = None
     """The source that claimed its destination first."""
+    small: bool = False
+    """A photo on this machine that is too small to keep several cores busy, and whose result is yet to be made."""
     look: "Look | None" = None
     """In place of its own, for a photo of a sequence."""
 
@@ -111,8 +114,9 @@ class Plan:
     def __init__(self, paths: list[str], output: Output, recursive: bool, overwrite: bool, tag: str = "") -> None:
         self.passed_over, self.extensions = Counter[str](), Counter[str]()
         """How many of each kind were no sources, and the extensions of the other files."""
-        self.photos = self.clips = self.failures = self._taken = 0
+        self.photos = self.clips = self.failures = self.small = self._taken = 0
         self._output, self._tag, self._resolve = output, tag, lru_cache(256)(os.path.realpath)
+        self._overwrite = overwrite
         self._index = sqlite3.connect("")  # on disk once it outgrows its cache, and deleted when it is closed
         self._index.executescript(_TABLES)
         self._unlisted = expand(paths, recursive, output.folder, self.passed_over)
@@ -162,12 +166,21 @@ class Plan:
             job, format = replace(job, error=str(error)), None
         if format:
             job = replace(job, destination=self._output.destination(location, format, job.subfolder, self._tag)[0])
+            job = replace(job, small=not format.is_clip and self._is_small(job))
+        self.small += job.small
         self.failures += not format
         self.clips += bool(format and format.is_clip)
         self.photos += bool(format and not format.is_clip)
         names = os.fsencode(location), self._sibling(location, stem(storage.split(location)[1])), _file_id(location)
         row = self._key(location), argument, *names, job.destination and self._key(job.destination), pickle.dumps(job)
         self._rows("INSERT INTO sources VALUES (?, ?, ?, ?, ?, ?, ?, 1)", *row)
+
+    def _is_small(self, job: Job) -> bool:
+        with suppress(OSError):
+            return os.path.getsize(job.source) < _SMALL and (
+                self._overwrite or not os.path.exists(job.destination or "")
+            )
+        return False
 
     def _originals(self, job: Job) -> tuple[str, ...]:
         key, name = self._key(job.source), stem(storage.split(job.source)[1])

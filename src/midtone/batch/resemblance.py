@@ -10,7 +10,7 @@ from midtone.image.thumbnails import glimpse_of
 from midtone.media import mark, storage
 from midtone.media.files import check_megapixels, format_of, glance
 
-_SAME_PICTURE = 0.5  # the likeness from which one picture is a version of another
+_SAME_PICTURE = 0.75  # between the likeness of a photo and its result, over 0.95, and that of two photos, under 0.3
 _EXIF_TIME = re.compile(rb"[12]\d{3}:\d\d:\d\d \d\d:\d\d:\d\d")
 
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
@@ -29,13 +29,24 @@ def run_in_threads(
     load: Callable[[], "Model"],
     advance: Advance = lambda share: None,
     count_frame: Callable[[], None] = lambda: None,
+    in_processes: str | None = None,
 ) -> Generator[Outcome[str] | None, None, None]:
     """Yield each job's outcome as it ends. The model is loaded only if a job needs it.
 
+    With a model's name as `in_processes`, each thread has small photos done by a process that loads that model.
     When the generator is interrupted or closed, the running jobs stop at their next tile and leave nothing behind.
     """
     loaded, budget, stopping = once(load), PixelBudget(), threading.Event()
     news: SimpleQueue[Future | None] = SimpleQueue()  # a job that has ended, or None where one needs the model
+
+    own, ending = threading.local(), ExitStack()
+
+    def in_process(job: Job, model: str, context: Context) -> Outcome[str] | None:
+        from midtone.batch.processes import WorkerProcess
+
+        if not hasattr(own, "process"):
+            own.process = ending.enter_context(closing(WorkerProcess(settings, model)))
+        return own.process.attempt(job, context)
 
     def model() -> "Model":
         news.put(None)
@@ -57,12 +68,15 @@ def run_in_threads(
             news.put(None)  # loading holds the interpreter, and decoding does not, so that starts first
 
         with budget.share() as take:
-            outcome = attempt(job, settings, Context(model, reserve, step, count_frame))
+            if in_processes and job.small:
+                outcome = in_process(job, in_processes, Context(model, take, step))
+            else:
+                outcome = attempt(job, settings, Context(model, reserve, step, count_frame))
         advance(1 - done)
         return outcome
 
     waiting, running, threads = iter(jobs), 0, cores() + 1
-    with ThreadPoolExecutor(threads, "midtone-files") as pool:
+    with ending, ThreadPoolExecutor(threads, "midtone-files") as pool:
         try:
             while True:
                 for job in islice(waiting, 2 * threads - running):

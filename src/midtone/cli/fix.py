@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from contextlib import closing, redirect_stdout
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from midtone.batch.planning import Job, Plan
     from midtone.batch.worker import Settings
     from midtone.models.interface import Model
+
+_PROCESS_BATCH = 200  # small photos, from which processes win back the time that they take to start
 
 
 def describe(parser: ArgumentParser) -> None:
@@ -53,12 +56,17 @@ def _steadied(plan: "Plan", model: "Model", settings: "Settings") -> list["Job"]
 def _execute(given: Namespace, plan: "Plan", settings: "Settings", report: Report) -> None:
     from midtone.batch.planning import EARLIER_RESULT
     from midtone.batch.threads import run_in_threads
+    from midtone.image.threads import cores
     from midtone.models.catalogue import load_model, locate
     from midtone.models.devices import choose_device
 
-    def load() -> "Model":
+    @cache
+    def device() -> str:
         long = plan.photos >= limits.GPU_BATCH or plan.clips > 0 or settings.card.network != "swift"
-        return load_model(given.model, choose_device(given.device, worth_starting=long))
+        return choose_device(given.device, worth_starting=long)
+
+    def load() -> "Model":
+        return load_model(given.model, device())
 
     jobs: Iterable[Job] = _steadied(plan, load(), settings) if given.sequence else plan
     rate = FrameRate("files" if given.ray else "frames")
@@ -69,7 +77,9 @@ def _execute(given: Namespace, plan: "Plan", settings: "Settings", report: Repor
 
             outcomes = run_on_cluster(given.ray, jobs, settings, locate(given.model), given.device)
         else:
-            outcomes = run_in_threads(jobs, settings, load, advance, rate.count)
+            many = plan.small >= _PROCESS_BATCH and cores() > 1 and not given.sequence
+            light = many and settings.card.max_megapixels is None and device() == "cpu"  # each loads the model
+            outcomes = run_in_threads(jobs, settings, load, advance, rate.count, given.model if light else None)
         with closing(outcomes):
             for outcome in outcomes:
                 report.add(outcome) if outcome else plan.passed_over.update([EARLIER_RESULT])
