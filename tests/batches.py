@@ -16,6 +16,13 @@ def photo(name="coffee", format="JPEG", taken=None, gps=False, stops=-3.5):
     return file.getvalue()
 
 
+def sidecar(stars):
+    return (
+        b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        b'<rdf:Description xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:Rating="%d"/></rdf:RDF></x:xmpmeta>' % stars
+    )
+
+
 def opened(content):
     return Image.open(BytesIO(content))
 

@@ -14,7 +14,6 @@ from scenes import dark, exiftool, good, needs_exiftool, save, shown
 
 import midtone
 from midtone.batch import provenance
-from midtone.batch.worker import CORRECTED_NOTE
 from midtone.media import mark
 from midtone.media.catalogue import JPEG
 
@@ -42,7 +41,7 @@ def test_adjustments_apply_to_a_result_and_again_gives_it_a_second_pass(tmp_path
     assert np.abs(shown(brighter) - midtone.fix(shown(first), strength=0, exposure=0.5).astype(int)).max() <= 1
     assert midtone.fix_file(brighter).status == "unchanged"
     again = midtone.fix_file(first, again=True)
-    assert (again.status, CORRECTED_NOTE in again.notes) == ("fixed", False)
+    assert (again.status, again.notes) == ("fixed", ())
     assert shown(again.destination).mean() > 1.1 * shown(first).mean()
 
 

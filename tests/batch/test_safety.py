@@ -1,11 +1,12 @@
 """A batch never loses, leaks or silently skips a file, wherever it runs."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
 import pytest
-from batches import has_gps, opened, photo
+from batches import has_gps, opened, photo, sidecar
 
 from midtone.batch import resemblance, worker
 from midtone.media import storage
@@ -78,6 +79,15 @@ def test_an_edited_source_fails_and_is_redone_under_overwrite(site, output):
     assert (run.counts, "an earlier version of this source; --overwrite" in run.log) == ({"failed": 1}, True)
     assert site.fix("@s", *output, "--overwrite").counts == {"fixed": 1}
     assert opened(site.get("out/a.jpg" if output else "s/a-fixed.jpg")).size == opened(edited).size
+
+
+@pytest.mark.parametrize("path", ["@s", "@s/*.JPG", "@s/IMG.JPG"])
+def test_a_sidecar_reaches_the_result_and_a_new_one_outdates_it(site, path):
+    site.put("s/IMG.JPG", photo()), site.put("s/IMG.xmp", sidecar(1)), site.put("s/IMG.JPG.XMP", sidecar(3))
+    assert [site.fix(path, "-o", "@out/").counts for _ in range(2)] == [{"fixed": 1}, {"skipped": 1}]
+    assert re.search(rb'Rating(="|>)3', site.get("out/IMG.JPG"))
+    site.put("s/IMG.JPG.XMP", sidecar(5))
+    assert "another sidecar" in site.fix(path, "-o", "@out/").log
 
 
 def test_an_edit_that_keeps_the_size_and_the_time_is_noticed(folder):
@@ -285,16 +295,17 @@ def unmarked(site, source, result, content):
     ids=["beside", "folder"],
 )
 def test_a_batch_whose_results_bear_no_mark_resumes(site, output, results):
+    site.put("in/b.xmp", sidecar(5))
     site.put("in/a.jpg", photo()), site.put("in/c.jpg", photo("chelsea"))
     copy = site.put("in/b.jpg", photo("astronaut"))  # which that version left as it was
     old = [unmarked(site, "in/a.jpg", results[0], photo(stops=0)), unmarked(site, "in/b.jpg", results[1], copy)]
-    run = site.fix("@in", *output)
+    run = site.fix("@in", *output, "--strength", "0.8")
     assert (run.status, run.counts, "2 skipped files: its result bears no mark" in run.log) == (
         0,
         {"fixed": 1, "skipped": 2},
         True,
     )
-    assert (len(site.names()), list(map(site.get, results))) == (6, old)
+    assert (len(site.names()), list(map(site.get, results))) == (7, old)
 
 
 def test_a_result_without_a_mark_is_still_checked_for_its_source_and_its_place(site):

@@ -6,6 +6,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
+from batches import sidecar
 from brackets import bracket, shoot
 from PIL import Image
 from scenes import gap, save, shown
@@ -173,6 +174,12 @@ def test_a_shoot_spares_the_users_own_photo_and_other_programs_libraries(command
     status, _, log = command("fuse", "day", "-r", "--overwrite")
     assert (status, Path("day/1-fused.jpg").read_bytes(), len(os.listdir("day/Old.photoslibrary"))) == (1, own, 3)
     assert all(part in log for part in ("another source", "in no bracket: day/1-fused.jpg", "1 other program's folder"))
+
+
+def test_a_fusion_gets_the_stars_of_its_middle_exposure(command):
+    card("day")[1].with_suffix(".xmp").write_bytes(sidecar(4))
+    command("fuse", "day")
+    assert b"Rating" in Path("day/1-fused.jpg").read_bytes()
 
 
 def test_a_shoot_whose_results_bear_no_mark_resumes(command):

@@ -20,6 +20,7 @@ from midtone.errors import SourceError
 from midtone.media import storage
 from midtone.media.catalogue import ANY_BY_EXTENSION, Format
 from midtone.media.files import format_of
+from midtone.media.sidecars import sidecar_names
 from midtone.media.storage import Parts
 
 if TYPE_CHECKING:
@@ -86,10 +87,6 @@ def _format(source: Source, clips: bool) -> Format:
         return named
     with storage.fetched(source.location, _HEAD) as path:
         return format_of(path, clips)
-
-
-def _sidecar_names(name: str) -> list[str]:
-    return [f"{start.casefold()}.xmp" for start in dict.fromkeys([os.path.splitext(name)[0], name])]
 
 
 def named_sidecars(location: str) -> tuple[tuple[str, str], ...]:
@@ -200,7 +197,7 @@ class Plan:
     def _sidecars(self, job: Job) -> tuple[tuple[str, str], ...]:
         if job.named:
             return named_sidecars(job.source)
-        keys = [self._sibling(job.source, name) for name in _sidecar_names(storage.split(job.source)[1])]
+        keys = [self._sibling(job.source, name) for name in sidecar_names(storage.split(job.source)[1])]
         rows = [row for key in keys for row in self._rows("SELECT location, version FROM sidecars WHERE key = ?", key)]
         return tuple((os.fsdecode(location), version) for location, version in rows)
 

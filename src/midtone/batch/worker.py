@@ -42,6 +42,8 @@ class Settings:
     options: FileOptions
     card: Card
     recipe: bytes
+    mild: bool = False
+    """It would change no photo that a fix with no options leaves as it is."""
     tag: str = ""
     """Ends each result's name, wherever it goes."""
 
@@ -55,8 +57,10 @@ class Settings:
         **more: object,
     ) -> "Settings":
         """`more` is whatever else shapes the results."""
-        card = find_card(model)
-        return cls(output, adjustments, options, card, recipe_of(adjustments, options, model=model_name(model), **more))
+        card, more = find_card(model), more | {"model": model_name(model)}
+        in_full = replace(adjustments, strength=max(adjustments.strength, 1), denoise=max(adjustments.denoise, 1))
+        recipe, mild = recipe_of(adjustments, options, **more), recipe_of(in_full, options, **more) == PLAIN
+        return cls(output, adjustments, options, card, recipe, mild)
 
 
 @dataclass(frozen=True)
@@ -102,7 +106,7 @@ def _correct(
         settings.card.admit(pixels)
         context.reserve(pixels)
 
-    return correct_photo(file, format, target, context.model, adjustments, admit, context.advance, job.look)
+    return correct_photo(file, format, target, context.model, adjustments, admit, context.advance, job.look, sidecars)
 
 
 def _fix(job: Job, source: Path, settings: Settings, context: Context) -> Outcome[str]:
@@ -131,7 +135,7 @@ def _fix(job: Job, source: Path, settings: Settings, context: Context) -> Outcom
             theirs = Label.of(guard.existing(destination))
             if theirs and theirs.recipe == recipe:
                 return Action.SKIP
-            if not theirs and recipe == PLAIN and (not timed or provenance.has_time_of(source, Path(destination))):
+            if not theirs and settings.mild and (not timed or provenance.has_time_of(source, Path(destination))):
                 return Action.PRESUME
             with storage.scratch(destination) as path, path.open("x+b") as trial:
                 work = corrected()[0]

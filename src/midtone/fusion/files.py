@@ -18,7 +18,7 @@ from midtone.fusion.bracket import Frame, arrange, check_count
 from midtone.fusion.methods import Method, list_methods, load_fuser
 from midtone.fusion.pipeline import admit_bracket, fuse_bracket
 from midtone.image.threads import cores
-from midtone.media import mark, storage
+from midtone.media import mark, sidecars, storage
 from midtone.media.catalogue import writable
 from midtone.media.files import format_of, read_picture, write_picture
 from midtone.media.fitting import check_size, fit
@@ -143,7 +143,7 @@ def run(
     fused = fuse_bracket(shots, middle, loading.result(), how.align, how.deghost, borrowed=False)
     bits = max(deep) if deep and max(deep) < 16 and fused.raster.pixels.dtype.kind == "u" else None
     picture = replace(picture, pages=(replace(picture.pages[0], raster=fused.raster),), bits=bits)
-    picture = fit(picture, format, target, options.strip)
+    picture = fit(sidecars.apply(picture, decision.sidecars), format, target, options.strip)
     with storage.commit(
         destination, decision.action is Action.REPLACE, like=decision.request.sources[0].stat()
     ) as file:
