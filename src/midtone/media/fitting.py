@@ -10,7 +10,7 @@ from midtone.image.colour import SRGB, InkSpace, RgbSpace, Space, rgb_space
 from midtone.image.conversion import convert
 from midtone.image.raster import Alpha, Raster
 from midtone.media.carrying import carry
-from midtone.media.catalogue import BMP, GIF, JPEG, Format
+from midtone.media.catalogue import BMP, GIF, JPEG, RAW, TIFF, Format
 from midtone.media.metadata import exif, item_directory, regions, xmp
 from midtone.media.picture import Metadata, Page, Picture
 from midtone.media.profiles import ColourTags, is_grey_profile, profile_for
@@ -153,7 +153,8 @@ def fit(picture: Picture, source: Format, target: Format, strip: bool = False, c
     if picture.dropped:
         notes.append(f"dropped, as made for the old exposure: {', '.join(dict.fromkeys(picture.dropped))}")
     if target is not source:
-        picture = replace(picture, encoding=None)
+        # A RAW file's reader chooses how its TIFF is compressed.
+        picture = replace(picture, encoding=picture.encoding if (source, target) == (RAW, TIFF) else None)
         pages = tuple(replace(page, metadata=replace(page.metadata, native=())) for page in pages)
         if len(pages) > 1 and ("animation" if picture.animated else "pages") not in target.holds:
             if "pages" in target.holds:
