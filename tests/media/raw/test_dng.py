@@ -91,10 +91,11 @@ def test_baseline_exposure_sets_the_brightness(tmp_path, plain, with_preview):
     assert np.abs(dngs.developed(path) - plain).mean() < (6 if with_preview else 0.3)
 
 
-def test_a_lens_correction_that_is_left_out_is_named(tmp_path):
-    warp = dngs.opcodes((1, struct.pack(">I8d", 1, 1, 0.1, 0, 0, 0, 0, 0.5, 0.5)))
+@pytest.mark.parametrize(("barrel", "named"), [(0.1, True), (0.001, False)])
+def test_a_lens_correction_that_is_left_out_is_named_if_it_would_show(tmp_path, barrel, named):
+    warp = dngs.opcodes((1, struct.pack(">I8d", 1, 1, barrel, 0, 0, 0, 0, 0.5, 0.5)))
     result = midtone.fix_file(dngs.write(tmp_path / "a.dng", LIGHT, sensor_tags={51022: warp}), strength=0)
-    assert any("distortion" in note for note in result.notes)
+    assert any("distortion" in note for note in result.notes) == named
 
 
 @pytest.mark.parametrize("pattern", [dngs.RGGB, None])

@@ -1,5 +1,6 @@
 """What a developed photo says about how it was taken."""
 
+import re
 import struct
 from io import BytesIO
 
@@ -76,3 +77,39 @@ def test_shooting_data_outside_the_exif_directory_reaches_the_result(tmp_path):
     result = midtone.fix_file(dngs.write(tmp_path / "a.dng", dngs.landscape(), tags=shot), strength=0).destination
     found = Image.open(result).getexif().get_ifd(ExifTags.IFD.Exif)
     assert [float(found[tag]) for tag in shot] == [1 / 250, 2.8, 400]
+
+
+def fixed_xmp(tmp_path, description, orientation=1):
+    rdf = 'xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"'
+    packet = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF {rdf}>{description}</rdf:RDF></x:xmpmeta>'.encode()
+    source = dngs.write(
+        tmp_path / "a.dng", dngs.landscape(), tags={274: ("H", 1, orientation), 700: (1, len(packet), packet)}
+    )
+    with Image.open(midtone.fix_file(source, strength=0).destination) as result:
+        return result.info["xmp"].decode(), result.size
+
+
+def test_another_developers_settings_are_dropped_and_the_stars_kept(tmp_path):
+    packet, _ = fixed_xmp(
+        tmp_path,
+        '<rdf:Description xmlns:crs="http://ns.adobe.com/camera-raw-settings/1.0/" crs:Exposure2012="+1.00"'
+        ' xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:Rating="4" dc:format="image/dng"'
+        ' xmlns:dc="http://purl.org/dc/elements/1.1/"><crs:Look>Vivid</crs:Look></rdf:Description>',
+    )
+    assert "crs" not in packet
+    assert "image/dng" not in packet
+    assert 'xmp:Rating="4"' in packet
+
+
+def test_a_face_region_turns_with_the_photo(tmp_path):
+    packet, size = fixed_xmp(
+        tmp_path,
+        '<rdf:Description xmlns:mwg-rs="http://www.metadataworkinggroup.com/schemas/regions/"'
+        ' xmlns:stArea="http://ns.adobe.com/xmp/sType/Area#"><mwg-rs:Regions rdf:parseType="Resource">'
+        '<mwg-rs:RegionList><rdf:Bag><rdf:li rdf:parseType="Resource">'
+        '<mwg-rs:Area stArea:x="0.25" stArea:y="0.125" stArea:w="0.1" stArea:h="0.2" stArea:unit="normalized"/>'
+        "</rdf:li></rdf:Bag></mwg-rs:RegionList></mwg-rs:Regions></rdf:Description>",
+        orientation=6,
+    )
+    assert size == (120, 180)
+    assert [float(re.search(rf'stArea:{axis}="(.*?)"', packet)[1]) for axis in "xy"] == [0.875, 0.25]

@@ -6,6 +6,7 @@ import pytest
 import rawpy
 import tifffile
 
+import midtone
 from midtone.image.colour import mix
 from midtone.image.orientation import upright_view
 from midtone.media.raw import scene
@@ -98,3 +99,9 @@ def test_a_monochrome_sensor_gives_one_channel(tmp_path):
     found = dngs.developed(tmp_path / "a.dng")
     assert found.shape == (120, 180, 1)
     assert np.abs(found - dngs.developed(grey)).max() < 1
+
+
+def test_a_file_that_libraw_knows_only_by_its_size_is_developed(tmp_path):
+    luma_and_chroma = np.full((2247168 // 4, 4), (100, 128, 100, 128), np.uint8)  # a Kodak C330's grey frame
+    luma_and_chroma.tofile(tmp_path / "a.RAW")
+    assert tifffile.imread(midtone.fix_file(tmp_path / "a.RAW", strength=0).destination).shape == (912, 1216, 3)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from io import BytesIO
 from typing import BinaryIO
 
@@ -22,6 +23,7 @@ from midtone.media.raw.metadata import read_metadata
 from midtone.media.raw.scene import Scene
 from midtone.media.raw.tone import Profile
 
+_UNCOMPRESSED = 1  # TIFF's code. Deflate would take as long as developing does, and sensor noise hardly shrinks
 _PHASE_ONE = (b"IIII", b"MMMM")
 
 
@@ -63,13 +65,14 @@ def read_scene(file: BinaryIO, admit: Admit) -> tuple[Development, Metadata, tup
 def _page(development: Development, metadata: Metadata, height: int, width: int) -> Page:
     pixels = development.pixels(0, height, width)
     colour = ColourTags(icc=profile_for(SRGB, grey=pixels.shape[2] == 1))
-    return Page.of(Raster(pixels, develop=development.pixels), colour, metadata, orientation=1)
+    page = Page.of(Raster(pixels, develop=development.pixels), colour, metadata, orientation=1)
+    return replace(page, orientation=development.scene.orientation)
 
 
 def read(file: BinaryIO, admit: Admit) -> Picture:
     """One upright page of 16-bit sRGB, whose raster can be developed again at another exposure."""
     development, metadata, notes = read_scene(file, admit)
-    return Picture((_page(development, metadata, *development.shape),), notes=notes)
+    return Picture((_page(development, metadata, *development.shape),), encoding=_UNCOMPRESSED, notes=notes)
 
 
 def glance(file: BinaryIO, admit: Admit, least: int) -> tuple[Page, int]:

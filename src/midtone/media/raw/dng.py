@@ -22,7 +22,8 @@ _CFA_SIZE, _CFA_PATTERN = 33421, 33422
 _VERSION, _CROP_ORIGIN, _CROP_SIZE, _ACTIVE_AREA = 50706, 50719, 50720, 50829
 _BASELINE_EXPOSURE, _BASELINE_OFFSET = 50730, 51109
 _SIGNED_RATIONAL = 10
-_VIGNETTE, _GAIN_MAP, _WARPS = 3, 9, (1, 2, 14)
+_VIGNETTE, _GAIN_MAP, _RECTILINEAR, _OTHER_WARPS = 3, 9, 1, (2, 14)
+_SEEN_WARP = 0.005
 _MOST_GAIN = 1000
 _SHADING_POINTS = 257  # a side; a phone's own map has about 17, so resampling it loses nothing
 
@@ -33,6 +34,12 @@ def reals(directory: Directory, tag: int) -> list[float]:
     if numbers and directory.entries[tag].kind in (RATIONAL, _SIGNED_RATIONAL):
         return [top / bottom if bottom else 0.0 for top, bottom in zip(numbers[::2], numbers[1::2], strict=True)]
     return [float(number) for number in numbers]
+
+
+def _displacement(parameters: bytes) -> float:
+    """How far WarpRectilinear moves a point at most, as a share of the distance from the centre to a corner."""
+    radii = np.linspace(0, 1, 9)
+    return float(np.abs(radii * np.polyval(struct.unpack_from(">4d", parameters, 4)[::-1], radii**2) - radii).max())
 
 
 def _vignette(parameters: bytes, shape: tuple[int, int]) -> np.ndarray:
@@ -101,8 +108,11 @@ class Dng:
 
     @property
     def warps(self) -> bool:
-        """Whether it asks for a lens's distortion to be corrected."""
-        return any(code in _WARPS for code, _ in self.opcodes(OPCODE_LISTS[2]))
+        """Whether it asks for a visible correction of the lens's distortion. Phones often ask for none that shows."""
+        return any(
+            code in _OTHER_WARPS or (code == _RECTILINEAR and _displacement(parameters) > _SEEN_WARP)
+            for code, parameters in self.opcodes(OPCODE_LISTS[2])
+        )
 
     def opcodes(self, tag: int) -> Iterator[tuple[int, bytes]]:
         """The number and the parameters of each step in a list."""

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import rawpy
 
-from midtone.media.metadata import exif
+from midtone.media.metadata import exif, xmp
 from midtone.media.metadata.directories import EXIF, GPS, RATIONAL, SHORT, Directory, Entry, Structure
 from midtone.media.picture import Metadata
 from midtone.media.raw import ciff
@@ -17,6 +17,8 @@ _SHOOTING_DATA = {_SHUTTER, _APERTURE, 0x8822, _SENSITIVITY, _TAKEN, *range(0x92
 """The EXIF tags that TIFF/EP, and so some cameras and phones, put in the main directory."""
 _CR3_BOXES = (b"CMT1", b"CMT2", b"CMT4")
 _CR3_XMP = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
+_DEVELOPERS = ("http://ns.adobe.com/camera-raw-", "http://darktable.sf.net/")  # XMP namespaces of their settings
+_MEDIA_TYPE = "http://purl.org/dc/elements/1.1/", "format"
 _BLOCK = 1 << 16
 
 
@@ -67,6 +69,11 @@ def _complete(details: Directory, raw: rawpy.RawPy) -> None:
     details.entries = found.entries | details.entries
 
 
+def _remove_stale(packet: xmp.Packet) -> None:
+    packet.remove_namespaces(_DEVELOPERS)
+    packet.remove(lambda *name: name == _MEDIA_TYPE)
+
+
 def read_metadata(data: bytes, raw: rawpy.RawPy) -> Metadata:
     """EXIF, XMP and IPTC, less what describes the sensor's values or another program's development of them."""
     main = main_directory(data)
@@ -77,4 +84,6 @@ def read_metadata(data: bytes, raw: rawpy.RawPy) -> Metadata:
     if details.entries:
         main.children[EXIF] = details
     packet, iptc = (entry.value if (entry := main.entries.get(tag)) else None for tag in (_XMP, _IPTC))
+    if packet and any(mark.encode() in packet for mark in (*_DEVELOPERS, ":format")):
+        packet = xmp.edited(packet, _remove_stale)
     return Metadata(exif.build(main, exif.CAPTIONS), packet, iptc)

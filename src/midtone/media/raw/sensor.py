@@ -148,7 +148,7 @@ def _interpolated(raw: rawpy.RawPy) -> Interpolated:
         output_bps=16,
         user_flip=0,
     )
-    gains = np.array(raw.auto_whitebalance[: values.shape[2]], np.float32)
+    gains = np.array(raw.auto_whitebalance, np.float32)[: values.shape[2]]
     return Interpolated(values, gains / gains.min() if own_colours else np.ones_like(gains))
 
 
