@@ -26,6 +26,7 @@ def rows(counts: list[int], scratch: Path) -> Iterator[list[str]]:
         for k in range(count):
             (folder / f"{k}.jpg").write_bytes(content)
         command = [sys.executable, "-c", _WATCHER, *MIDTONE, "fix", folder, "-o", f"{folder}-out", "--json"]
+        command += ["--strength", "0", "--strip"]  # each is decoded, encoded and marked, but no model hides the rest
         for run in ("first", "second"):
             seconds, megabytes = map(float, subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split())
             yield [f"{count:,}", run, f"{seconds:.1f}", f"{1000 * seconds / count:.2f}", f"{megabytes:.0f}"]

@@ -1,6 +1,7 @@
 """A result is known by its mark, in every format, and what is reported of it is true."""
 
 import os
+import subprocess
 from io import BytesIO
 from pathlib import Path
 
@@ -33,6 +34,20 @@ def test_a_stripped_and_renamed_result_gets_no_second_correction(tmp_path, exten
     second = midtone.fix_file(result.rename(tmp_path / f"renamed.{extension}"))
     assert (second.status, second.destination.read_bytes()) == ("unchanged", content)
     assert "no second automatic correction" in second.notes[0]
+
+
+@needs_ffmpeg
+@needs_exiftool
+@pytest.mark.parametrize("extension", CLIPS)
+def test_other_programs_find_nothing_wrong_with_a_marked_clip(tmp_path, extension):
+    result = midtone.fix_file(save_clip(tmp_path / f"a.{extension}", **CLIPS[extension])).destination
+    played = subprocess.run(["ffmpeg", "-v", "warning", "-i", result, "-f", "null", "-"], capture_output=True)
+    assert (played.stderr, exiftool("-validate", "-s3", result).strip()) == (b"", b"OK")
+
+
+def test_a_marked_bmp_states_its_true_size(tmp_path):
+    content = midtone.fix_file(save(tmp_path / "a.bmp")).destination.read_bytes()
+    assert int.from_bytes(content[2:6], "little") == len(content)
 
 
 def test_adjustments_apply_to_a_result_and_again_gives_it_a_second_pass(tmp_path):
@@ -73,8 +88,9 @@ def test_the_further_pictures_of_a_marked_jpeg_are_still_found():
     assert (file.getvalue()[first - 2 : first + 2], file.getvalue()[-4:]) == (b"\xff\xd9\xff\xd8", b"clip")
 
 
-def test_a_new_mark_replaces_the_old():
-    file = BytesIO(photo())
+@pytest.mark.parametrize("padding", [b"", b"\xff\xff", bytes(9)], ids=["none", "fill", "stray"])
+def test_a_new_mark_replaces_the_old(padding):
+    file = BytesIO(photo().replace(b"\xff\xdb", padding + b"\xff\xdb", 1))
     mark.write(file, JPEG, mark.Mark(bytes(8), 0, bytes(8), bytes(2), False))
     size = len(file.getvalue())
     mark.write(file, JPEG, MARK)

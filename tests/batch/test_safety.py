@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from batches import has_gps, opened, photo, sidecar
+from fsspec.asyn import sync_wrapper
 
 from midtone.batch import resemblance, worker
 from midtone.media import storage
@@ -186,21 +187,30 @@ def test_a_missing_file_fails_by_name(site):
     assert "no such file" in run.log.lower()
 
 
+@pytest.fixture
+def refuse(bucket, monkeypatch):
+    """Have the store answer 403 for a name, as s3fs translates it."""
+
+    def start(name):
+        async def refusing(self, method, *arguments, **options):
+            if f"s3://card/{options.get('Key')}" == f"{bucket.root}/{name}":
+                raise PermissionError("Forbidden")
+            return await call(self, method, *arguments, **options)
+
+        call = (kind := type(bucket.system))._call_s3
+        monkeypatch.setattr(kind, "_call_s3", refusing), monkeypatch.setattr(kind, "call_s3", sync_wrapper(refusing))
+
+    return start
+
+
+def test_a_folder_is_listed_where_only_what_is_in_it_may_be_read(bucket, refuse):
+    bucket.put("in/a.jpg", photo()), refuse("in")
+    assert bucket.fix("@in", "-o", "@out").counts == {"fixed": 1}
+
+
 @pytest.mark.parametrize("paths", [["@a.jpg", "@secret.jpg"], ["@"]], ids=["named", "listed"])
-def test_an_object_that_is_refused_fails_by_name(bucket, monkeypatch, paths):
-    async def refusing(self, method, *arguments, **options):
-        if options.get("Key", "").endswith("/secret.jpg") and "/out/" not in options["Key"]:
-            raise PermissionError("Forbidden")  # as s3fs translates a 403
-        return await call(self, method, *arguments, **options)
-
-    def refused(self, method, *arguments, **options):
-        return sync(self.loop, refusing, self, method, *arguments, **options)
-
-    from fsspec.asyn import sync
-
-    bucket.put("a.jpg", photo()), bucket.put("secret.jpg", photo())
-    call = (kind := type(bucket.system))._call_s3
-    monkeypatch.setattr(kind, "_call_s3", refusing), monkeypatch.setattr(kind, "call_s3", refused)
+def test_an_object_that_is_refused_fails_by_name(bucket, refuse, paths):
+    bucket.put("a.jpg", photo()), bucket.put("secret.jpg", photo()), refuse("secret.jpg")
     run = bucket.fix(*paths, "-o", "@out")
     assert (run.status, run.counts) == (1, {"fixed": 1, "failed": 1})
     assert ("secret.jpg: it cannot be" in run.log, "Forbidden" in run.log) == (True, True)

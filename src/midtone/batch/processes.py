@@ -8,6 +8,8 @@ import warnings
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
+import cv2
+
 from midtone.batch.planning import Job
 from midtone.batch.worker import Context, Settings, attempt
 from midtone.errors import ModelError
@@ -24,6 +26,7 @@ def _serve(batch: Connection, settings: Settings, model: str) -> None:
     for name in {"SIGINT", "SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
         signal.signal(signal.Signals[name], signal.SIG_IGN)
     os.environ["MIDTONE_THREADS"] = "1"
+    cv2.setNumThreads(1)
     warnings.simplefilter("ignore")
     logging.disable()  # decoders log what their errors already say
 

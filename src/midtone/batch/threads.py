@@ -75,7 +75,8 @@ def run_in_threads(
         advance(1 - done)
         return outcome
 
-    waiting, running, threads = iter(jobs), 0, cores() + 1
+    # A spare thread reads while the others wait for the pixel pool. A spare process would only crowd the caches.
+    waiting, running, threads = iter(jobs), 0, cores() + (not in_processes)
     with ending, ThreadPoolExecutor(threads, "midtone-files") as pool:
         try:
             while True:

@@ -5,6 +5,7 @@ It holds no name, place or time. docs/batches.md describes its layout.
 
 import hashlib
 import os
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -23,6 +24,9 @@ _SAMPLE = 1 << 16  # bytes from each of a file's start, middle and end
 _APP0, _APP1, _APP2, _APP11, _SCAN = 0xE0, 0xE1, 0xE2, 0xEB, 0xDA
 _BOX = (8 + _RECORD.size).to_bytes(4) + b"free" + _BLANK
 _JPEG_BOX = b"JPmt\0\0\0\1" + _BOX  # after its instance and sequence numbers, as in JPEG XT and JUMBF
+_MARKER = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
+_PADDING = 4096  # bytes that may lie between two segments
+_SEGMENT = b"\x18\x53\x80\x67"
 _MP_ENTRIES = 0xB002
 _BOXED = ("HEIC", "AVIF")
 
@@ -85,11 +89,11 @@ def checksum(files: Sequence[BinaryIO]) -> int:
 def _segments(file: BinaryIO) -> Iterator[tuple[int, int, int]]:
     """Each marker of a JPEG's header, with the start and the length of its payload, up to the first scan's."""
     at = 2
-    while len(head := _read(file, at, 4)) == 4 and head[0] == 0xFF:
-        yield head[1], at + 4, (length := int.from_bytes(head[2:])) - 2
-        if head[1] == _SCAN:
+    while found := _MARKER.search(_read(file, at, _PADDING)):
+        yield found[1][0], (start := at + found.end()), (length := max(int.from_bytes(found[2]) - 2, 0))
+        if found[1][0] == _SCAN:
             return
-        at += 2 + length
+        at = start + length
 
 
 def _boxes(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
@@ -109,6 +113,7 @@ def _locate(file: BinaryIO, format: Format) -> int | None:
         places = [start + 16 for marker, start, _ in _segments(file) if marker == _APP11]
     elif format.name in _BOXED:
         places = [start + 8 for kind, start in _boxes(file) if kind == b"free"][::-1]
+        places.append(size - _RECORD.size)  # inside a last box that runs to the end of the file
     else:
         places = [size - _RECORD.size - {"PNG": 16, "GIF": 2}.get(format.name, 0)]
     return next((at for at in places if at + _RECORD.size <= size and _read(file, at, len(_MAGIC)) == _MAGIC), None)
@@ -122,7 +127,7 @@ def _insert(file: BinaryIO, at: int, data: bytes) -> None:
 
 def _grow(file: BinaryIO, at: int, layout: str, more: int) -> None:
     """Add to a number that is stored in the file."""
-    (number,) = struct.unpack(layout, _read(file, at, 4))
+    (number,) = struct.unpack(layout, _read(file, at, struct.calcsize(layout)))
     file.seek(at)
     file.write(struct.pack(layout, number + more))
 
@@ -163,14 +168,19 @@ def _make_room(file: BinaryIO, format: Format) -> None:
             file.writelines([_BOX, trailer])
         case "MP4" | "MOV" | "JPEG XL":
             _insert(file, size, _BOX)
-        case "WebP":
+        case "WebP" | "AVI":
+            at = 0
+            while (following := at + 8 + int.from_bytes(_read(file, at + 4, 4), "little")) + 8 < size:
+                at = following  # a long AVI is a row of RIFF chunks
             _insert(file, size, chunk)
-            _grow(file, 4, "<I", len(chunk))
-        case "AVI":
-            _insert(file, size, chunk)
-        case "MKV" | "WebM":  # a Void element
-            _insert(file, size, bytes([0xEC, 0x80 | _RECORD.size]) + _BLANK)
-        case _:  # TIFF and BMP are read by offsets, and none points here
+            _grow(file, at + 4, "<I", len(chunk))
+        case "MKV" | "WebM":  # a Void element inside the Segment, whose size FFmpeg writes in 8 bytes
+            _insert(file, size, void := bytes([0xEC, 0x80 | _RECORD.size]) + _BLANK)
+            _grow(file, _read(file, 0, 256).index(_SEGMENT) + len(_SEGMENT), ">Q", len(void))
+        case "BMP":
+            _insert(file, size, _BLANK)
+            _grow(file, 2, "<I", len(_BLANK))
+        case _:  # a TIFF is read by offsets, and none points here
             _insert(file, size, _BLANK)
 
 

@@ -144,6 +144,12 @@ def _local_info(path: str) -> Info | None:
     return Info(stat.S_ISDIR(status.st_mode), version, label)
 
 
+def _has_keys_below(system: Any, bucket: str, key: str) -> bool:
+    with suppress(FileNotFoundError):
+        return bool(system.call_s3("list_objects_v2", Bucket=bucket, Prefix=f"{key}/", MaxKeys=1).get("Contents"))
+    return False
+
+
 def info(location: str, folders: bool = True) -> Info | None:
     """None if nothing is there; a store that refuses to say raises. Without `folders`, S3 is asked only for a file."""
     if not is_remote(location):
@@ -157,16 +163,16 @@ def info(location: str, folders: bool = True) -> Info | None:
         bucket, _, key = path.partition("/")
         if not key:
             return Info(True)
-        with suppress(FileNotFoundError):
+        try:
             head = system.call_s3("head_object", Bucket=bucket, Key=key)
-            labels = {name.lower(): value for name, value in head.get("Metadata", {}).items()}
-            return Info(False, head.get("ETag", ""), labels.get(_LABEL))
-        with suppress(FileNotFoundError):
-            if folders and system.call_s3("list_objects_v2", Bucket=bucket, Prefix=f"{key}/", MaxKeys=1).get(
-                "Contents"
-            ):
+        except (FileNotFoundError, PermissionError) as error:  # a policy for `photos/*` refuses `photos` itself
+            if folders and _has_keys_below(system, bucket, key):
                 return Info(True)
-    return None
+            if isinstance(error, PermissionError):
+                raise
+            return None
+        labels = {name.lower(): value for name, value in head.get("Metadata", {}).items()}
+        return Info(False, head.get("ETag", ""), labels.get(_LABEL))
 
 
 Enter = Callable[[Parts, bool], bool]
