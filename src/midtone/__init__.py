@@ -10,12 +10,14 @@ if TYPE_CHECKING:
     from midtone.fusion.arrays import fuse
     from midtone.fusion.files import fuse_files
     from midtone.models.catalogue import list_models, load_model, load_module
-    from midtone.photo.arrays import fix
+    from midtone.photo.arrays import fix, measure
     from midtone.photo.transform import Transform
     from midtone.research.evaluation import evaluate
+    from midtone.swift.controls import Controls
     from midtone.video.frames import fix_frames
 
 __all__ = [
+    "Controls",
     "MidtoneError",
     "Transform",
     "evaluate",
@@ -27,9 +29,11 @@ __all__ = [
     "list_models",
     "load_model",
     "load_module",
+    "measure",
 ]
 
 _HOMES = {
+    "Controls": "swift.controls",
     "Transform": "photo.transform",
     "evaluate": "research.evaluation",
     "fix": "photo.arrays",
@@ -40,6 +44,7 @@ _HOMES = {
     "list_models": "models.catalogue",
     "load_model": "models.catalogue",
     "load_module": "models.catalogue",
+    "measure": "photo.arrays",
 }
 
 

@@ -45,9 +45,6 @@ GPU_BATCH = 12
 MIN_TILE_PIXELS = 250_000
 """A core's share never falls under this, because smaller tiles are mostly margin."""
 
-MURK = 9 / 255
-"""In the lifted shadows of a photo with a lit subject, colour is halved at this level: under it, it is mostly noise."""
-
 UPLOAD_MEGABYTES, QUEUE = 2000, 16
 """The server's defaults: the size of a request, and how many jobs may be under way or waiting."""
 
@@ -63,6 +60,7 @@ VIEW_PIXELS = 60_000_000
 
 STRENGTH = (0.0, 1.5)
 EXPOSURE = (-5.0, 5.0)
-DENOISE = (0.0, 1.0)
+DENOISE = (0.0, 2.0)
+SLIDER = (-1.0, 1.0)
 QUALITY = (1, 100)
 CODECS = ("h264", "hevc", "vp9", "vp8", "av1", "prores", "ffv1", "mpeg4", "mjpeg")

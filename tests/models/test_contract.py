@@ -2,7 +2,6 @@
 
 import pickle
 
-import msgspec
 import numpy as np
 import pytest
 import torch
@@ -11,8 +10,7 @@ from scenes import dark, deep, gap, good, save, shown, with_alpha
 
 import midtone
 from midtone.image.ranges import to_planes
-from midtone.models.catalogue import BUNDLED, list_models
-from midtone.models.grid import SwiftModel
+from midtone.models.catalogue import list_models
 from midtone.networks.registry import resolve
 
 CARDS = {card.name: card for card in list_models()}
@@ -27,10 +25,9 @@ def test_a_dark_photo_comes_closer_to_the_good_one(model):
 
 
 def test_fix_gives_what_the_module_gives(model):
-    pixels, card = dark(), msgspec.structs.replace(CARDS[model], guarded=False)  # a module has no guards
-    plain = SwiftModel(card, BUNDLED / model) if model == "swift" else model
+    pixels = dark()
     expected = midtone.load_module(model)(torch.from_numpy(to_planes(pixels))[None])[0].detach().clamp(0, 1)
-    assert gap(midtone.fix(pixels, model=plain), 255 * expected.permute(1, 2, 0).numpy()).max() < 1
+    assert gap(midtone.fix(pixels, model=model), 255 * expected.permute(1, 2, 0).numpy()).max() < 1
 
 
 def test_shape_type_and_alpha_come_back(model):
@@ -76,7 +73,7 @@ def test_the_card_is_complete(model):
     assert card.settings == resolve(card.network, card.settings)
     assert card.summary
     assert card.training.data or not list(midtone.load_module(model).parameters())
-    assert (card.max_megapixels is None) == midtone.load_model(model).local
+    assert (card.max_megapixels is None) == (midtone.load_model(model).unsteady is None)
 
 
 def test_the_module_passes_gradients_to_the_picture(model):
@@ -92,3 +89,15 @@ def test_the_transform_fixes_a_samples_picture_and_passes_its_labels_on(model):
     assert np.array_equal(sample["image"][0], wanted)
     assert np.array_equal(transform(Image.fromarray(pixels), "cup")[0], wanted)
     assert (sample["label"], transform((pixels, 1, 2))[1:]) == ([3], (1, 2))
+
+
+@pytest.mark.parametrize("strength", [0, 1])
+def test_the_controls_act_on_top_of_it(model, strength):
+    pixels = dark(step=4, stops=-2)
+    usual, brighter, warmer, grey = (
+        midtone.fix(pixels, model=model, strength=strength, **control).astype(float)
+        for control in ({}, {"shadows": 0.6}, {"warmth": 0.5}, {"saturation": -1})
+    )
+    assert brighter.mean() > usual.mean() + 2
+    assert np.ptp(warmer.mean((0, 1))) > np.ptp(usual.mean((0, 1))) + 4
+    assert np.ptp(grey, axis=2).mean() < 1

@@ -12,13 +12,16 @@ from midtone import limits
 from midtone.errors import TooLargeError, UsageError
 from midtone.fusion.methods import WholeFuser
 from midtone.models import devices
-from midtone.models.accelerated import AcceleratedSwift
+from midtone.models.card import read_card
 from midtone.models.catalogue import BUNDLED
 from midtone.models.engine import Engine
-from midtone.networks.grid.curves import centres
+from midtone.models.grid import GridModel
+from midtone.networks.tiled import centres
+from midtone.swift.model import SwiftModel
 
 pytestmark = pytest.mark.parametrize("device", ["cpu", *["cuda:0"] * torch.cuda.is_available()])
 
+USUAL = [1, 1] + [0] * 10  # the settings of `Engine.fix`
 PHOTO = noisy(dark("chelsea"), 1)
 
 
@@ -28,12 +31,23 @@ def lamplit():
     return photo
 
 
+def in_pytorch(device, name="swift"):
+    return (SwiftModel if name == "swift" else GridModel)(read_card(BUNDLED / name), BUNDLED / name, device)
+
+
 def tensor(pixels, device):
     return torch.tensor(pixels, device=device).permute(2, 0, 1)
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"strength": 0.6, "exposure": 1, "denoise": 0.5}, {"exposure": -1, "denoise": 0}]
+    "options",
+    [
+        {},
+        {"strength": 0.6, "exposure": 1, "denoise": 0.5},
+        {"exposure": -1, "denoise": 0},
+        {"shadows": 0.4, "warmth": -0.3, "saturation": 0.5, "white_balance": "auto", "denoise": 2},
+        {"model": "swift-bold", "strength": 0.7},
+    ],
 )
 def test_a_tensor_is_fixed_like_an_array_and_stays_where_it_is(device, options):
     source = tensor(PHOTO, device)
@@ -75,26 +89,40 @@ def test_both_steps_compile_into_one_graph_each(device):
     engine, image = Engine(midtone.load_module(), torch.device(device)), tensor(PHOTO, device)[None]
     places, whole = [centres(side, side, image) for side in image.shape[2:]], {"backend": "eager", "fullgraph": True}
     with torch.no_grad():
-        grids = engine.swift.tone(torch.nn.functional.adaptive_avg_pool2d(image / 255, 128))
-        assert torch.allclose(
-            torch.compile(engine.decide, **whole)(image, torch.ones((), device=device))[0], grids[0], atol=1e-4
-        )
-        compiled = torch.compile(engine.tile, **whole)(image, grids, *places, True, None)
+        settings = torch.tensor(USUAL, dtype=torch.float32, device=device)
+        wanted = engine.decide(image, settings)
+        parameters = torch.compile(engine.decide, **whole)(image, settings)
+        assert all(torch.allclose(*pair, atol=1e-4) for pair in zip(parameters, wanted, strict=True))
+        compiled = torch.compile(engine.tile, **whole)(image, *places, parameters, True)
     assert gap(compiled.cpu(), midtone.fix(image).cpu()).max() <= 1
 
 
 @pytest.mark.parametrize("photo", [lamplit(), with_alpha(PHOTO), PHOTO.astype(np.uint16) * 257], ids=range(3))
-def test_an_array_rendered_in_pytorch_is_the_plain_installs(device, photo):
+@pytest.mark.parametrize("name", ["swift", "swift-bold"])
+def test_an_array_rendered_in_pytorch_is_the_plain_installs(device, photo, name):
     ours, theirs = (
-        midtone.fix(photo, model=AcceleratedSwift(BUNDLED / "swift", device)),
-        midtone.fix(photo, device="cpu"),
+        midtone.fix(photo, model=in_pytorch(device, name)),
+        midtone.fix(photo, model=name, device="cpu"),
     )
     assert gap(ours, theirs).max() <= np.iinfo(photo.dtype).max / 255
 
 
+@pytest.mark.parametrize("model", ["swift", "swift-bold"])
+def test_a_callers_autocast_changes_nothing(device, model):
+    image = tensor(PHOTO, device)
+    with torch.autocast(image.device.type, torch.bfloat16):
+        inside = midtone.fix(image, model=model)
+    assert torch.equal(inside, midtone.fix(image, model=model))
+
+
+def test_a_tensor_with_a_face_in_shadow_is_fixed_like_an_array(device):
+    photo = dark("astronaut", stops=-3)
+    assert gap(midtone.fix(tensor(photo, device)).permute(1, 2, 0).cpu(), midtone.fix(photo)).max() <= 1
+
+
 def test_clips_and_brackets_take_the_same_way(device, tmp_path):
     source = save_clip(tmp_path / "a.mkv", [frame(size=(400, 200))] * 3, "ffv1")
-    models = AcceleratedSwift(BUNDLED / "swift", device), midtone.load_model(device="cpu")
+    models = in_pytorch(device), midtone.load_model(device="cpu")
     assert (
         gap(*(watched(midtone.fix_file(source, model=each, overwrite=True).destination) for each in models)).mean()
         < 0.2
@@ -106,7 +134,7 @@ def test_clips_and_brackets_take_the_same_way(device, tmp_path):
 
 def test_when_memory_runs_out_the_tiles_get_smaller(device, monkeypatch):
     engine, image, room = Engine(midtone.load_module(), torch.device(device)), tensor(lamplit(), device)[None], 80_000
-    wanted = engine.fix(image, 1, 1)
+    wanted = engine.fix(image, USUAL)
 
     def cramped(tile, *arguments):
         if tile[0, 0].numel() > room:
@@ -114,11 +142,11 @@ def test_when_memory_runs_out_the_tiles_get_smaller(device, monkeypatch):
         return engine.tile(tile, *arguments)
 
     monkeypatch.setattr(engine, "_tile", cramped)
-    assert gap(engine.fix(image, 1, 1).cpu(), wanted.cpu()).max() <= 1
+    assert gap(engine.fix(image, USUAL).cpu(), wanted.cpu()).max() <= 1
     assert engine.room < limits.GPU_TILE_PIXELS
     room = 10
     with pytest.raises(TooLargeError, match="no room"):
-        engine.fix(image, 1, 1)
+        engine.fix(image, USUAL)
 
 
 def test_auto_takes_a_gpu_if_there_is_one_and_a_missing_one_is_an_error(device, monkeypatch, command):

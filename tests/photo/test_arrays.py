@@ -109,7 +109,9 @@ def test_strength_moves_steadily():
 
 @pytest.mark.parametrize("stops", [-1, 1])
 def test_exposure_is_in_stops_of_light(stops):
-    automatic, more = (transfer.SRGB.decode(midtone.fix(dark() / np.float32(255), exposure=ev)) for ev in (0, stops))
+    automatic, more = (
+        transfer.SRGB.decode(midtone.fix(dark() / np.float32(255), exposure=ev, denoise=0)) for ev in (0, stops)
+    )
     middle = (automatic.min(2) > 0.01) & (automatic.max(2) < 0.2)
     assert more[middle] == pytest.approx(automatic[middle] * 2.0**stops, rel=1e-3)
 

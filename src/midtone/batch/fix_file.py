@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 from midtone import limits
 from midtone.batch import worker
@@ -12,7 +12,7 @@ from midtone.batch.worker import Context, Settings
 from midtone.errors import DestinationExistsError, about
 from midtone.models.catalogue import DEFAULT, load_model
 from midtone.photo.file_options import FileOptions
-from midtone.photo.options import Adjustments
+from midtone.photo.options import AdjustmentOptions, Adjustments
 from midtone.photo.results import Result, Status
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def fix_file(
     overwrite: bool = False,
     again: bool = False,
     max_megapixels: float = limits.MAX_MEGAPIXELS,
-    **adjustments: Any,
+    **adjustments: Unpack[AdjustmentOptions],
 ) -> Result:
     """Fix a photo or a clip and save it to `destination`, a file or a folder, or else as `NAME-fixed.EXT` beside it.
 

@@ -44,8 +44,8 @@ def _steadied(plan: "Plan", model: "Model", settings: "Settings") -> list["Job"]
     from midtone.batch.guard import is_earlier_result
     from midtone.video.sequence import steady_looks
 
-    if not model.local:
-        raise UsageError(f"{model.card.name} corrects each photo by itself: --sequence needs a swift model")
+    if model.unsteady:
+        raise UsageError(f"{model.unsteady}: --sequence needs a swift model")
     jobs = list(plan)
     photos = [Path(job.source) for job in jobs if not (job.error or is_earlier_result(job, Path(job.source)))]
     with progress_bar("Looking", len(photos)) as advance:

@@ -7,7 +7,7 @@ from midtone.cli.terminal import say
 
 _PANELS = (
     "histograms, pyramid, spectrum, swap, scale, compensation, hsv, profile, mapping (with a reference), "
-    "curves (swift), stages (fourllie), levels (hdfformer)"
+    "light and curves (swift), stages (fourllie), levels (hdfformer)"
 )
 
 

@@ -23,12 +23,13 @@ def describe(parser: ArgumentParser) -> None:
 
 def run(given: Namespace) -> int:
     extras.require("torch", "train")
-    from midtone.research.training.recipe import parse_changes, read_recipe
-
-    recipe = read_recipe(given.recipe, {"start": given.start} if given.start else {}, parse_changes(given.set))
     from midtone.research.training.loop import Reporter
-    from midtone.research.training.run import train
+    from midtone.research.training.recipe import parse_changes, read_recipe
+    from midtone.research.training.run import holds_grid, train
 
+    changes = {"start": given.start} if given.start else {}, parse_changes(given.set)
+    start = read_recipe(given.recipe, *changes).start
+    recipe = read_recipe(given.recipe, *changes, grid=holds_grid(start, given.output, given.overwrite))
     progress = train(recipe, given.data, given.output, given.overwrite, Reporter(say, progress_bar))
     if progress.finished:
         best = progress.best

@@ -39,7 +39,7 @@ def summarise(part: Raster, step: int) -> tuple[Planes, Planes | None, Planes]:
     return stored, opacity, cv2.scaleAdd(square, scale, -mean * mean)
 
 
-def remedy(before: Planes, toned: Planes, residual: Planes, variance: Planes, step: int, banded: float) -> list[Planes]:
+def remedy(before: Planes, toned: Planes, residual: Planes, variance: Planes, step: int) -> list[Planes]:
     """Four planes: what to add to the relit picture, and the share of it that is first taken away.
 
     `before` is the reduced copy's green, as it was.
@@ -47,11 +47,9 @@ def remedy(before: Planes, toned: Planes, residual: Planes, variance: Planes, st
     rise, run = (cv2.morphologyEx(plane, cv2.MORPH_GRADIENT, np.ones((3, 3))) for plane in (toned[1], before))
     slope = np.square((rise + 1e-4) / (run + 1e-4))  # of the curves, and squared, as it acts on a variance
     noise, scale = cv2.sqrBoxFilter(residual[1], cv2.CV_32F, (9, 9)), _EXPECTED * (step * step - 1)
-    if banded:  # a step of one level is noise too
-        noise = cv2.scaleAdd(slope, banded * (0.5 / 255) ** 2 / scale, noise)
     shares = cv2.divide(noise, cv2.max(cv2.blur(variance * slope, (5, 5)), 1e-7), scale=scale)
-    shrink = cv2.blur(cv2.min(shares, 1 - _KEPT * (1 - banded)), (3, 3))
-    spared = (_SMOOTHED - 1) * (1 - banded) * residual[1]
+    shrink = cv2.blur(cv2.min(shares, 1 - _KEPT), (3, 3))
+    spared = (_SMOOTHED - 1) * residual[1]
     return [
         *(cv2.accumulateProduct(shrink, plane, change + spared) for plane, change in zip(toned, residual, strict=True)),
         shrink,
@@ -63,8 +61,8 @@ class Grain:
     step: int
     remedy: Planes
 
-    def remove(self, toned: Planes, window: Window, amount: float) -> None:
+    def remove(self, toned: Planes, window: Window) -> None:
         """From relit planes that lie in `window` of the picture, in place."""
-        kept = cv2.addWeighted(shrink := enlarged(self.remedy[3], self.step, window), -amount, shrink, 0, 1)
+        kept = 1 - enlarged(self.remedy[3], self.step, window)
         for plane, change in zip(toned, self.remedy[:3], strict=True):
-            cv2.scaleAdd(enlarged(change, self.step, window), amount, np.multiply(plane, kept, out=plane), plane)
+            np.add(np.multiply(plane, kept, out=plane), enlarged(change, self.step, window), out=plane)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from midtone.image import transfer
 from midtone.image.ranges import Planes, Window
 
 KNEE = 0.5
@@ -35,9 +34,3 @@ def compress(light: Planes, headroom: float) -> tuple[Planes, Callable[[Planes, 
         return edited / factor[window] - white[window] * (edited.max(0) + 0.002) / before[window]
 
     return inside.clip(0, 1, out=inside), expand
-
-
-def expose(srgb: Planes, stops: float) -> Planes:
-    """Change the exposure of sRGB planes in 0..1. Highlights roll off instead of clipping."""
-    light = transfer.SRGB.decode(srgb) * 2.0**stops
-    return transfer.SRGB.encode(light * roll_off(light, 2.0**stops) if stops > 0 else light)

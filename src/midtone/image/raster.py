@@ -24,8 +24,6 @@ class Raster:
     """(H, W, C) of uint8, uint16 or float: grey, RGB or CMYK, then alpha, then any channels that just ride along."""
     space: Space = SRGB
     alpha: Alpha = Alpha.NONE
-    orientation: int = 1
-    """The EXIF orientation that would turn these pixels upright."""
     develop: Callable[[float, int, int], np.ndarray] | None = None
     """Of a RAW photo: its pixels developed again from the scene's light, at this many stops, height and width."""
 

@@ -1,17 +1,29 @@
 """Everything about a picture that must be known before its first tile is corrected."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from midtone.errors import SourceError
-from midtone.image import thumbnails
-from midtone.image.bands import banded_share
+from midtone.image import grain, thumbnails
 from midtone.image.colour import InkSpace
-from midtone.image.ranges import Planes, full_scale, smoothstep, to_planes
+from midtone.image.ranges import Planes, Window, full_scale, smoothstep, to_planes
 from midtone.image.raster import Raster, to_model
+from midtone.image.resampling import box_means
 from midtone.image.threads import strips
+
+_PATCHES, _PATCH = 6, 64  # along each side of the picture; pixels a side
+
+
+def patch_windows(height: int, width: int, step: int) -> list[Window]:
+    """Evenly spread squares, in which a picture's noise is measured after it is reduced by `step`."""
+    rows, columns = (
+        [slice(start, start + length) for start in (k * (side - length) // (_PATCHES - 1) for k in range(_PATCHES))]
+        for side, length in ((side, min(side, step * _PATCH)) for side in (height, width))
+    )
+    return [(down, across) for down in rows for across in columns]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +32,27 @@ class ImageStatistics:
     """How many times brighter than white its highlights are."""
     sample: Planes
     """A reduced copy as the model sees it."""
-    thumbnail: Planes
+    opacity: Planes | None
+    """Of `sample`, whose hidden pixels have the colours around them."""
     grey: bool
-    banded: float
     size: tuple[int, int]
-    """Its height and width."""
+    """The picture's height and width."""
+    crops: Raster
+    """Small parts of the picture at full size, one under the other."""
+
+    @cached_property
+    def thumbnail(self) -> Planes:
+        return thumbnails.thumbnail(self.sample, self.opacity)
+
+    def patches(self, reduced: bool) -> Planes:
+        """(3, N, H, W): the crops as a denoiser sees them, at the size of its reduced copy or at their own."""
+        step, count = grain.step_for(*self.size), _PATCHES**2
+        pixels = self.crops.pixels.reshape(count, -1, *self.crops.pixels.shape[1:])
+        step = step if reduced and min(pixels.shape[1:3]) >= step * _PATCH else 1
+        pixels = np.concatenate(pixels[:, : step * _PATCH, : step * _PATCH])
+        stored, opacity = replace(self.crops, pixels=box_means(pixels, step, step).transpose(1, 2, 0)).planes()
+        planes = to_model(stored, self.crops.space, self.headroom)[0]
+        return (planes if opacity is None else planes * (opacity > 0)).reshape(3, count, -1, planes.shape[2])
 
     @cached_property
     def signal(self) -> float:
@@ -57,11 +85,13 @@ def _headroom(raster: Raster, stored: Planes) -> float:
 
 
 def survey(picture: Raster) -> ImageStatistics:
+    """Nothing in the result shares the picture's memory, so the picture may then be edited in place."""
     stored, opacity = thumbnails.sample(picture)
     headroom = _headroom(picture, stored)
     sample, _ = to_model(stored, picture.space, headroom)
-    thumbnail = thumbnails.thumbnail(sample, opacity)
     if opacity is not None:
         sample = thumbnails.fill_hidden(sample, opacity).clip(0, 1)
-    grey = _is_grey(picture, thumbnail)
-    return ImageStatistics(headroom, sample, thumbnail, grey, banded_share(picture), (picture.height, picture.width))
+    size = picture.height, picture.width
+    crops = np.concatenate([picture.pixels[window] for window in patch_windows(*size, grain.step_for(*size))])
+    grey = _is_grey(picture, np.stack([cv2.resize(plane, (64, 64), interpolation=cv2.INTER_AREA) for plane in sample]))
+    return ImageStatistics(headroom, sample, opacity, grey, size, Raster(crops, picture.space, picture.alpha))

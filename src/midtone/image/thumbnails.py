@@ -5,24 +5,29 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from midtone.image.ranges import Planes, from_planes, luma
+from midtone.image.ranges import Planes, Window, from_planes, luma
 from midtone.image.raster import Alpha, Raster, to_model
 from midtone.image.resampling import box_means
 from midtone.image.similarity import grey_thumbnail
 from midtone.image.threads import in_parallel, strips
 
 THUMBNAIL = 128
-"""The side of the square that Swift's `Tone` looks at."""
+"""The side of the square that the grid network looks at."""
 
 _SAMPLE = 512
 
 
+def sampled_window(height: int, width: int) -> tuple[Window, tuple[int, int]]:
+    """The middle of a picture that whole boxes cover, and the height and the width of a box."""
+    down, across = (max(1, side // _SAMPLE) for side in (height, width))
+    top, left = height % down // 2, width % across // 2
+    return (slice(top, top + height // down * down), slice(left, left + width // across * across)), (down, across)
+
+
 def sample(raster: Raster) -> tuple[Planes, Planes | None]:
     """Average whole boxes of pixels down to under 1024 a side. Returns stored colour, weighted by opacity, and that."""
-    down, across = (max(1, side // _SAMPLE) for side in (raster.height, raster.width))
-    height, width = raster.height // down * down, raster.width // across * across
-    top, left = (raster.height - height) // 2, (raster.width - width) // 2
-    raster = raster.crop((slice(top, top + height), slice(left, left + width)))
+    window, (down, across) = sampled_window(raster.height, raster.width)
+    raster = raster.crop(window)
 
     def shrink(rows: slice) -> Planes:
         strip = raster.crop(rows)
@@ -32,7 +37,7 @@ def sample(raster: Raster) -> tuple[Planes, Planes | None]:
         planes = colour if opacity is None else [*(colour * opacity), opacity]
         return np.concatenate([box_means(plane[..., None], down, across) for plane in planes])
 
-    planes = np.concatenate(list(in_parallel(shrink, strips(height, width, 1 << 20, down))), axis=1)
+    planes = np.concatenate(list(in_parallel(shrink, strips(raster.height, raster.width, 1 << 20, down))), axis=1)
     if raster.alpha is Alpha.NONE:
         return planes, None
     return planes[:-1] / np.maximum(planes[-1], 1e-9), planes[-1]

@@ -10,6 +10,8 @@ from midtone.errors import ModelError, TooLargeError
 CARD = "card.json"
 WEIGHTS = "weights.safetensors"
 FORMAT = 1
+SWIFT, GRID = "swift-meter", "swift"
+"""The names, in cards and recipes, of Swift's network and of the grid network."""
 FUSION = "-fusion"
 """Ends the name of each network that fuses brackets, and of each bundled model of one."""
 
@@ -37,7 +39,7 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     max_megapixels: float | None = None
     """For a network that needs the whole picture at once."""
     guarded: bool = True
-    """Swift exposes for faces, and leaves screenshots and scans alone."""
+    """Swift leaves screenshots and scans alone. Other networks ignore this."""
     training: Training = Training()
     scores: dict[str, dict[str, float]] = {}
 

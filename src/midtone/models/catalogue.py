@@ -3,11 +3,12 @@
 import os
 from functools import lru_cache
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from midtone import extras
 from midtone.errors import ModelError
-from midtone.models.card import CARD, Card, read_card
+from midtone.models.card import CARD, GRID, SWIFT, Card, read_card
 from midtone.models.devices import choose_device
 
 if TYPE_CHECKING:
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
 
 BUNDLED = Path(__file__).parent / "bundled"
 DEFAULT = "swift"
+
+_ONNX_RUNTIMES = {SWIFT: "midtone.swift.model:SwiftModel", GRID: "midtone.models.grid:GridModel"}
+"""The networks that run without PyTorch, and at any size."""
 
 
 def list_models(fusing: bool = False) -> list[Card]:
@@ -55,15 +59,10 @@ def load_model(name_or_folder: "str | os.PathLike[str] | Model" = DEFAULT, devic
 def _load(path: Path, modified: int, device: str) -> "Model":
     if (card := read_card(path)).fuses:
         raise ModelError(f"{card.name} fuses brackets: it is a --method of fuse")
-    if card.network == "swift" and device == "cpu":
-        from midtone.models.grid import SwiftModel
-
-        return SwiftModel(card, path)
+    if (runtime := _ONNX_RUNTIMES.get(card.network)) and device == "cpu":
+        return resolve_name(runtime)(card, path)
     extras.require("torch", f"the model {card.name}")
-    from midtone.models.accelerated import AcceleratedSwift
-    from midtone.models.whole_picture import WholePictureModel
-
-    return (AcceleratedSwift if card.network == "swift" else WholePictureModel)(path, device)
+    return resolve_name(runtime or "midtone.models.whole_picture:WholePictureModel")(card, path, device)
 
 
 def load_module(name_or_folder: str | os.PathLike[str] = DEFAULT) -> "nn.Module":

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
@@ -9,7 +10,9 @@ from torch import nn
 from midtone.errors import ModelError
 from midtone.models.card import WEIGHTS, Card, is_checkpoint, read_card
 from midtone.models.checkpoint import read_checkpoint
+from midtone.models.engine import Engine
 from midtone.networks.registry import build
+from midtone.networks.tiled import TiledNetwork
 
 
 def read_module(path: Path) -> tuple[Card, nn.Module]:
@@ -24,3 +27,10 @@ def read_module(path: Path) -> tuple[Card, nn.Module]:
     if not all(parameter.isfinite().all() for parameter in module.parameters()):
         raise ModelError(f"cannot load {source}: some of its weights are not finite")
     return card, module.eval()
+
+
+def read_engine(path: Path, device: str) -> Engine:
+    """For the folder of a network that renders in tiles."""
+    _, network = read_module(path)
+    assert isinstance(network, TiledNetwork)
+    return Engine(network, torch.device(device))

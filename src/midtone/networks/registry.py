@@ -1,31 +1,31 @@
 """Builds a network from its name and settings, as cards and recipes give them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
 
 import msgspec
 from torch import nn
 
 from midtone.errors import ModelError
-from midtone.networks.fourllie import FourLLIE, FourLLIESettings
-from midtone.networks.fusion import FusingHDFformer, FusingHDFformerSettings, SwiftFusion, SwiftFusionSettings
-from midtone.networks.grid.network import Swift, SwiftSettings
-from midtone.networks.hdfformer import HDFformer, HDFformerSettings
 
-NETWORKS: dict[str, tuple[Callable[[Any], nn.Module], type[msgspec.Struct]]] = {
-    "swift": (Swift, SwiftSettings),
-    "hdfformer": (HDFformer, HDFformerSettings),
-    "fourllie": (FourLLIE, FourLLIESettings),
-    "swift-fusion": (SwiftFusion, SwiftFusionSettings),
-    "hdfformer-fusion": (FusingHDFformer, FusingHDFformerSettings),
+NETWORKS = {
+    "swift-meter": ("midtone.swift.network", "Swift", "SwiftSettings"),
+    "swift": ("midtone.networks.grid.network", "GridNetwork", "GridSettings"),
+    "hdfformer": ("midtone.networks.hdfformer", "HDFformer", "HDFformerSettings"),
+    "fourllie": ("midtone.networks.fourllie", "FourLLIE", "FourLLIESettings"),
+    "swift-fusion": ("midtone.networks.fusion", "SwiftFusion", "SwiftFusionSettings"),
+    "hdfformer-fusion": ("midtone.networks.fusion", "FusingHDFformer", "FusingHDFformerSettings"),
 }
+"""Each network's module, its class there, and the class of its settings."""
 
 
 def _typed(network: str, settings: Mapping[str, Any]) -> msgspec.Struct:
     if network not in NETWORKS:
         raise ModelError(f"no network is called {network!r}; the networks are {', '.join(NETWORKS)}")
+    module, _, settings_class = NETWORKS[network]
     try:
-        return msgspec.convert(dict(settings), NETWORKS[network][1])
+        return msgspec.convert(dict(settings), getattr(import_module(module), settings_class))
     except msgspec.ValidationError as error:
         raise ModelError(f"bad settings for {network}: {error}") from error
 
@@ -38,4 +38,5 @@ def resolve(network: str, settings: Mapping[str, Any]) -> dict[str, Any]:
 def build(network: str, settings: Mapping[str, Any]) -> nn.Module:
     """The network, with random weights."""
     typed = _typed(network, settings)
-    return NETWORKS[network][0](typed)
+    module, network_class, _ = NETWORKS[network]
+    return getattr(import_module(module), network_class)(typed)

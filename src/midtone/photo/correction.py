@@ -2,65 +2,101 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from midtone.image import grain, tiles
 from midtone.image.colour import SRGB, Space, delta_e
 from midtone.image.grain import Grain
-from midtone.image.headroom import expose
-from midtone.image.ranges import Planes, Window, from_planes, luma
+from midtone.image.ranges import Planes, Window, from_planes, luma, smoothstep
 from midtone.image.raster import Alpha, Raster, to_model
 from midtone.image.statistics import ImageStatistics
-from midtone.image.threads import in_parallel
+from midtone.image.threads import in_parallel, once
 from midtone.models.interface import Look, Model, positions
 from midtone.photo.options import Adjustments
+from midtone.swift import tone, tuning
+from midtone.swift.controls import Controls
+from midtone.swift.editing import edited
+from midtone.swift.illumination import small_copy
+from midtone.swift.white_balance import neutralising
 
 Advance = Callable[[float], None]
 """Told each further share of the job that is done. It may raise, to stop the job."""
 
 _ALL = slice(None), slice(None)
 _FRAMES_SEEN = 16
+_TESTED = 1 << 18  # the most pixels in which a change is looked for
 _UNSEEN_MEAN, _UNSEEN_PEAK = 1.0, 2.3  # colour differences, of which 2.3 is just noticeable side by side
 
 
 def is_seen(change: Planes) -> bool:
+    """Whether anyone would notice these colour differences."""
     return bool(change.mean() > _UNSEEN_MEAN or np.mean(change > _UNSEEN_PEAK) > 0.005)
 
 
 @dataclass(frozen=True)
 class Correction:
-    look: Look
+    automatic: Look
+    """The model's look, at full strength."""
     adjustments: Adjustments
+    seen: ImageStatistics
+    neutral: Callable[[], Controls[float]]
+    """The white balance that would make the picture neutral."""
     signal: float
     headroom: float
     grey: bool
-    backdrop: Planes
-    """The colour (3, 1, 1) that the model sees in place of hidden pixels."""
+    sample: Callable[[], Planes] | None = None
+    """A reduced copy of a later frame than the one that was seen."""
     place: Callable[[Planes, int], Planes] = lambda places, axis: places
     """From places along an axis of the picture to those of the look."""
     grain: Grain | None = None
     """A large picture's denoising, which was worked out beforehand."""
 
-    def adjusted(self, adjustments: Adjustments) -> "Correction":
-        return replace(self, adjustments=adjustments)
+    @cached_property
+    def look(self) -> Look:
+        """At the user's strength, and with their controls."""
+        asked = self.adjustments
+        look = self.automatic.scaled(asked.strength * self.signal)
+        if self.sample and (asked.edits or not look.is_idle):
+            look = look.following(self.sample)
+        if not asked.edits:
+            return look
+        manual = asked.controls + (self.neutral() if asked.white_balance == "auto" else Controls())
+        return edited(look, manual, self.seen, self.sample or (lambda: self.seen.sample))
 
-    @property
-    def strength(self) -> float:
-        return self.adjustments.strength * self.signal
+    def adjusted(self, adjustments: Adjustments) -> "Correction":
+        return self if adjustments == self.adjustments else replace(self, adjustments=adjustments)
+
+    def on(self, seen: ImageStatistics) -> "Correction":
+        """The same decision for another frame of the scene."""
+        if seen is self.seen:
+            return self
+        return replace(self, automatic=self.automatic.following(lambda: seen.sample, seen), seen=seen)
+
+    def after_developing(self, seen: ImageStatistics) -> "Correction":
+        """For a RAW photo that was developed again at the user's exposure. The noise that this exposed remains."""
+        asked = self.adjustments
+        exposed = smoothstep(2 ** (asked.exposure / tone.GAMMA), *tuning.EXPOSED_GAINS)
+        denoise = max(asked.denoise, 1 + exposed) if asked.denoise >= 1 else asked.denoise
+        return self.on(seen).adjusted(replace(asked, exposure=0, denoise=denoise))
 
     @property
     def is_idle(self) -> bool:
-        return (not self.strength or self.look.is_idle) and not self.adjustments.exposure
+        return not self.adjustments.edits and self.look.is_idle
 
     @property
     def noise(self) -> float:
         """How much denoising is to be done, from 0 to 1."""
-        return self.adjustments.denoise * min(self.look.noise * self.strength, 1)
+        return self.look.denoising(self.adjustments.denoise)
 
     @property
     def margin(self) -> int | None:
         return self.look.margin and (self.look.margin if self.noise and not self.grain else 0)
+
+    @property
+    def _stays_grey(self) -> bool:
+        return self.grey and not (self.adjustments.warmth or self.adjustments.tint)
 
     def _places(self, window: Window, shape: Sequence[int]) -> tuple[Planes, Planes]:
         return self.place(positions(window[0], shape[0]), 0), self.place(positions(window[1], shape[1]), 1)
@@ -68,51 +104,77 @@ class Correction:
     def _seen(
         self, stored: Planes, opacity: Planes | None, space: Space, bounded: bool
     ) -> tuple[Planes, Callable[[Planes, Window], Planes]]:
+        """In place of hidden pixels the model sees the picture's mean colour."""
         planes, restore = to_model(stored, space, self.headroom, bounded)
-        return planes if opacity is None else np.where(opacity > 0, planes, self.backdrop), restore
+        if opacity is not None:
+            planes = np.where(opacity > 0, planes, self.seen.thumbnail.mean((1, 2), keepdims=True))
+        return planes, restore
 
     def _render(self, planes: Planes, window: Window, shape: Sequence[int], denoise: float, inner: Window) -> Planes:
         """`planes` lie in `window` of a picture of this shape, and the result in `inner` of them."""
-        if self.strength:
-            planes = self.look.render(planes, *self._places(window, shape), self.strength, 0 if self.grain else denoise)
+        if not self.is_idle:
+            planes = self.look.render(planes, *self._places(window, shape), 0 if self.grain else denoise)
             if self.grain and denoise:
-                self.grain.remove(planes := np.ascontiguousarray(planes), window, denoise)
+                self.grain.remove(planes := np.ascontiguousarray(planes), window)
         planes = planes[:, *inner]
         planes.clip(0, 1, out=planes)
-        if self.grey:
+        if self._stays_grey:
             planes[:] = luma(planes)
-        return expose(planes, self.adjustments.exposure) if self.adjustments.exposure else planes
+        return planes
 
     def change(self, reduced: Planes) -> Planes:
         """The colour difference that it makes to a reduced copy of the picture."""
         return delta_e(reduced, self._render(reduced.copy(), _ALL, reduced.shape[1:], 0, _ALL))
 
-    def shows_in(self, surveys: Sequence[ImageStatistics]) -> bool:
-        """Whether anyone would see the change."""
-        reduced = (planes for each in surveys for planes in (each.thumbnail[:, 2::4, 2::4], each.sample))
-        return not self.is_idle and any(is_seen(self.change(planes)) for planes in reduced)
+    def if_visible(self, frames: Sequence[ImageStatistics]) -> "Correction":
+        """Without the automatic look, if nobody would see it in these frames. A coarse test settles most photos."""
+        if self.automatic.margin is None:
+            return self  # a reduced copy does not foretell what such a model does
+        alone = self.adjusted(Adjustments(self.adjustments.strength)) if self.adjustments.edits else self
+        reduced = (
+            (seen, seen.sample[:, step // 2 :: step, step // 2 :: step]) for step in (16, 2, 1) for seen in frames
+        )
+        tests = (is_seen(alone.on(seen).change(planes)) for seen, planes in reduced if 0 < planes[0].size <= _TESTED)
+        return self if not alone.is_idle and any(tests) else replace(self, signal=0)
 
-    def for_picture(self, picture: Raster, advance: Advance = lambda share: None) -> "Correction":
-        """With a large picture's denoising done now, on a reduced copy, after which its tiles need no margin."""
-        step = grain.step_for(picture.height, picture.width)
-        if step == 1 or not self.margin or self.look.accelerated:
+    def for_picture(
+        self, picture: Raster, advance: Advance = lambda share: None, part: Window | None = None
+    ) -> "Correction":
+        """With a large picture's denoising done now, on a reduced copy, after which its tiles need no margin.
+
+        Only `part` of the picture can then be rendered, if that is given.
+        """
+        look, step = self.look, self.look.denoising_step(picture.height, picture.width)
+        if step == 1 or not self.margin:
             return self
-        shape = -(-picture.height // step), -(-picture.width // step)
-        remedy = np.empty((4, *shape), np.float32)
+        height, width = shape = -(-picture.height // step), -(-picture.width // step)
+        remedy = np.zeros((4, *shape), np.float32)
 
         def work(tile: tiles.Tile) -> None:
             rows, columns = (slice(span.start * step, span.stop * step) for span in tile.padded)
             stored, opacity, variance = grain.summarise(picture.crop((rows, columns)), step)
             source, places = self._seen(stored, opacity, picture.space, False)[0], self._places(tile.padded, shape)
-            before, (toned, residual) = source[1].copy(), self.look.render_both(source, *places, self.strength)
-            planes = grain.remedy(before, toned, residual, variance, step, self.look.banded)
-            for whole, plane in zip(remedy, planes, strict=True):
-                whole[tile.core] = plane[tile.inner]
+            before, (toned, residual) = (
+                source[1].copy(),
+                look.toned_and_residual(source, *places, self.adjustments.denoise),
+            )
+            if residual is not None:
+                for whole, plane in zip(remedy, grain.remedy(before, toned, residual, variance, step), strict=True):
+                    whole[tile.core] = plane[tile.inner]
 
-        plan = [tile for row in tiles.plan(*shape, self.margin) for tile in row]
+        if part:
+            rows, columns = (
+                slice(max(span.start // step - 2, 0), min(span.stop // step + 3, side))
+                for span, side in zip(part, shape, strict=True)
+            )
+            plan = tiles.cover((rows, columns), height, width, self.margin)
+        else:
+            plan = [tile for row in tiles.plan(height, width, self.margin) for tile in row]
         for _ in in_parallel(work, plan):
             advance(1 / len(plan))
-        return replace(self, grain=Grain(step, remedy))
+        prepared = replace(self, grain=Grain(step, remedy))
+        vars(prepared)["look"] = look  # with its tables
+        return prepared
 
     def planes(self, stored: Planes, space: Space, window: Window, shape: Sequence[int], denoise: float) -> Planes:
         """Stored planes in 0..1, which may be overwritten, corrected."""
@@ -124,14 +186,13 @@ class Correction:
         part, shape, denoise = picture.crop(tile.padded), picture.pixels.shape, self.adjustments.denoise
         dtype = picture.pixels.dtype if dtype is None else dtype
         plain = part.space is SRGB and shape[2] == 3 and dtype == part.pixels.dtype == np.uint8
-        if plain and self.look.accelerated and not (self.grey or self.adjustments.exposure):
-            places = self._places(tile.padded, shape)
-            return self.look.render_pixels(part.pixels, *places, self.strength, denoise)[tile.inner]
+        if plain and not (self._stays_grey or self.grain or self.is_idle):
+            return self.look.render_pixels(part.pixels, *self._places(tile.padded, shape), denoise)[tile.inner]
         stored, opacity = part.planes()
         bounded = part.pixels.dtype.kind == "u" and part.alpha is not Alpha.PREMULTIPLIED
         planes, restore = self._seen(stored, opacity, part.space, bounded)
         result = restore(self._render(planes, tile.padded, shape, denoise, tile.inner), tile.inner)
-        if part.colours < 4 and (self.grey or part.colours == 1):
+        if part.colours < 4 and (self._stays_grey or part.colours == 1):
             result = np.broadcast_to(result[1], (part.colours, *result.shape[1:]))
         if opacity is None:
             return from_planes(result, dtype)
@@ -141,16 +202,25 @@ class Correction:
         return np.where(opacity[..., None] > 0, from_planes(result, dtype), picture.colour[tile.core])
 
 
+def _neutral(seen: ImageStatistics) -> Controls[float]:
+    warmth, tint = map(float, neutralising(small_copy(seen.sample)))
+    return Controls(warmth=warmth, tint=tint)
+
+
 def decide(
-    surveys: Sequence[ImageStatistics], model: Model, adjustments: Adjustments, look: Look | None = None
+    frames: Sequence[ImageStatistics], model: Model, adjustments: Adjustments, look: Look | None = None
 ) -> Correction:
-    """One correction for the surveyed frames of a scene."""
-    lit = [each for each in surveys if each.signal] or surveys
+    """One correction for the frames of a scene, with the model's own look or else with `look`."""
+    lit = [each for each in frames if each.signal] or frames
+    first = lit[0]
     return Correction(
-        look=look or model.look(lit[:: -(-len(lit) // _FRAMES_SEEN)]),
+        automatic=look.following(lambda: first.sample, first)
+        if look
+        else model.look(lit[:: -(-len(lit) // _FRAMES_SEEN)]),
         adjustments=adjustments,
+        seen=first,
+        neutral=once(lambda: _neutral(first)),
         signal=max(each.signal for each in lit),
         headroom=max(each.headroom for each in lit),
         grey=all(each.grey for each in lit),
-        backdrop=lit[0].thumbnail.mean((1, 2), keepdims=True),
     )

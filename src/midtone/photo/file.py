@@ -31,7 +31,6 @@ class CorrectedPhoto:
     changed: bool
     """Whether the correction can be seen."""
     controls: dict[str, float] | None = None
-
     sidecars: Sequence[bytes] = ()
 
     def save(self, destination: BinaryIO, options: FileOptions) -> "Saved":
@@ -95,5 +94,7 @@ def correct_photo(
     picture = read_picture(source, format, admit)
     check_size(picture, target)
     scenes = _scenes(picture)
-    changed = [correct(scene, model, adjustments, lambda share: advance(share / len(scenes)), look) for scene in scenes]
-    return CorrectedPhoto(source, format, target, picture, any(changed), sidecars=sidecars)
+    applied = [correct(scene, model, adjustments, lambda share: advance(share / len(scenes)), look) for scene in scenes]
+    return CorrectedPhoto(
+        source, format, target, picture, any(each.changed for each in applied), applied[0].controls, sidecars
+    )

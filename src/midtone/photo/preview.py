@@ -1,7 +1,8 @@
 """Shows any part of a picture, before and after, at any scale. The look is decided once."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +13,14 @@ from midtone.image.colour import SRGB
 from midtone.image.ranges import Window, from_planes
 from midtone.image.raster import Alpha, Raster, to_model
 from midtone.image.resampling import reduced
-from midtone.image.statistics import survey
+from midtone.image.statistics import ImageStatistics, survey
 from midtone.image.threads import in_parallel, strips
 from midtone.media import storage
 from midtone.media.catalogue import Format
 from midtone.media.files import read_picture
 from midtone.media.picture import Admit
 from midtone.models.interface import Model
-from midtone.photo.correction import Correction, decide
+from midtone.photo.correction import decide
 from midtone.photo.options import Adjustments
 
 _CHECK = 12  # the side of the squares that show through transparency
@@ -65,33 +66,42 @@ class View:
         return self.shown(self.at(step).crop(region))
 
 
+def _developed(at: Callable[[int], Raster], stops: float, step: int) -> tuple[Raster, ImageStatistics]:
+    """A RAW photo, reduced by `step`, developed again at another exposure."""
+    raster = at(step)
+    assert raster.develop
+    raster = replace(raster, pixels=raster.develop(stops, raster.height, raster.width))
+    return raster, survey(raster)
+
+
 class Preview(View):
     def __init__(self, raster: Raster, model: Model) -> None:
         super().__init__(raster)
         self._correction = decide([self.seen], model, Adjustments())
-        usual, seen, picture = self._correction, self.seen, self.raster.crop(self.window)
-        self._visible = lru_cache(4)(lambda strength: usual.adjusted(Adjustments(strength)).shows_in([seen]))
-        self._cleaned = lru_cache(1)(lambda strength: usual.adjusted(Adjustments(strength)).for_picture(picture))
+        usual, seen = self._correction, self.seen
+        self._visible = lru_cache(4)(lambda strength: usual.adjusted(Adjustments(strength)).if_visible([seen]))
+        self._developed = lru_cache(2)(partial(_developed, self.at))
 
-    def _chosen(self, adjustments: Adjustments) -> Correction | None:
-        """None where the command would copy the file."""
-        correction = self._correction.adjusted(adjustments)
-        return correction if adjustments.exposure or self._visible(adjustments.strength) else None
+    @property
+    def controls(self) -> dict[str, float] | None:
+        """The automatic ones."""
+        return self._visible(1.0).look.controls
 
     @property
     def change(self) -> float:
         """The mean colour difference that the default fix makes."""
-        correction = self._chosen(Adjustments())
-        return float(correction.change(self.seen.thumbnail).mean()) if correction else 0.0
+        correction = self._visible(1.0)
+        return 0.0 if correction.is_idle else float(correction.change(self.seen.thumbnail).mean())
 
     def after(self, region: Window, step: int, adjustments: Adjustments) -> np.ndarray:
         """At full size this is the result itself. Reducing averages the noise away, so denoising is left out there."""
-        correction = self._chosen(adjustments if step == 1 else replace(adjustments, denoise=0))
-        if correction is None:
+        adjustments = adjustments if step == 1 else replace(adjustments, denoise=0)
+        correction, raster = self._visible(adjustments.strength).adjusted(adjustments), self.at(step)
+        if correction.is_idle:
             return self.before(region, step)
-        if correction.noise:
-            correction = self._cleaned(adjustments.strength).adjusted(adjustments)
-        raster = self.at(step)
+        if adjustments.exposure and raster.develop:
+            raster, seen = self._developed(adjustments.exposure, step)
+            correction = correction.after_developing(seen)
         window = tuple(slice(span.start // step, -(-span.stop // step)) for span in self.window)
         picture, part = raster.crop((window[0], window[1])), raster.crop(region)
         part = replace(part, pixels=part.pixels.copy())
@@ -108,6 +118,7 @@ class Preview(View):
             part.colour[down, across] = correction.tile(picture, tile)
 
         if rows.start < rows.stop and columns.start < columns.stop:
+            correction = correction.for_picture(picture, part=(rows, columns))
             margin = correction.margin or 0
             list(in_parallel(render, tiles.cover((rows, columns), picture.height, picture.width, margin)))
         return self.shown(part)

@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
-from midtone import limits
 from midtone.image import thumbnails, tiles
 from midtone.image.borders import picture_window
 from midtone.image.colour import delta_e
@@ -18,6 +18,13 @@ from midtone.photo.options import Adjustments
 
 _whole_picture = threading.Lock()
 """A model that cannot be tiled takes every core and up to its limit of memory, so pictures take turns."""
+
+
+class Applied(NamedTuple):
+    changed: bool
+    """False if no change would have been visible, and none was made."""
+    controls: dict[str, float] | None = None
+    """The automatic controls plus the user's, if the model has any."""
 
 
 def _shared_window(frames: Sequence[Raster]) -> Window | None:
@@ -33,36 +40,43 @@ def render(picture: Raster, correction: Correction, advance: Advance, source: Ra
     """Correct a picture in place, or fill it with a deeper version of itself, corrected."""
     source = source or picture
     prepared = correction.for_picture(source, lambda share: advance(share / 2))
-    room = (1, limits.GPU_TILE_PIXELS) if prepared.look.accelerated else ()
-    plan, rest = tiles.plan(picture.height, picture.width, prepared.margin, *room), 0.5 if prepared.grain else 1
+    plan, rest = prepared.look.tiles(picture.height, picture.width, prepared.margin), 0.5 if prepared.grain else 1
     work = partial(prepared.tile, source, dtype=picture.pixels.dtype)
     tiles.edit_in_place(picture.colour, plan, work, lambda share: advance(share * rest))
 
 
 def _render(
-    pictures: Sequence[Raster], surveys: Sequence[ImageStatistics], correction: Correction, advance: Advance
+    pictures: Sequence[Raster], frames: Sequence[ImageStatistics], correction: Correction, advance: Advance
 ) -> None:
-    for picture, seen in zip(pictures, surveys, strict=True):
-        if seen.signal or correction.adjustments.exposure:
-            render(picture, correction, lambda share: advance(share / len(pictures)))
+    for picture, seen in zip(pictures, frames, strict=True):
+        if seen.signal or correction.adjustments.edits:
+            render(picture, correction.on(seen), lambda share: advance(share / len(pictures)))
 
 
 def _render_whole(
-    pictures: Sequence[Raster], surveys: Sequence[ImageStatistics], correction: Correction, advance: Advance
+    pictures: Sequence[Raster], frames: Sequence[ImageStatistics], correction: Correction, advance: Advance
 ) -> bool:
-    """A reduced copy does not foretell what such a model does, so render, judge, and undo what nobody would see."""
+    """A reduced copy does not foretell what such a model does, so render, compare, and undo what nobody would see."""
 
     def reduced(picture: Raster) -> Planes:
         return to_model(thumbnails.sample(picture)[0], picture.space, correction.headroom)[0]
 
-    originals = [replace(picture, pixels=picture.pixels.copy()) for picture in pictures]
-    _render(pictures, surveys, correction, advance)
-    changes = map(delta_e, map(reduced, originals), map(reduced, pictures))
-    if correction.adjustments.exposure or any(map(is_seen, changes)):
+    with _whole_picture:
+        advance(0)  # the job may have been stopped while it waited
+        originals = [replace(picture, pixels=picture.pixels.copy()) for picture in pictures]
+        _render(pictures, frames, correction, advance)
+    if correction.adjustments.edits or any(map(is_seen, map(delta_e, map(reduced, originals), map(reduced, pictures)))):
         return True
     for picture, original in zip(pictures, originals, strict=True):
         picture.pixels[:] = original.pixels
     return False
+
+
+def analyse(frames: Sequence[Raster]) -> tuple[list[Raster], list[ImageStatistics]]:
+    """The frames without their border, and the statistics of each. There are none if all is transparent."""
+    window = _shared_window(frames)
+    pictures = [frame.crop(window) for frame in frames] if window else []
+    return pictures, [survey(picture) for picture in pictures]
 
 
 def correct(
@@ -71,23 +85,25 @@ def correct(
     adjustments: Adjustments,
     advance: Advance = lambda share: None,
     look: Look | None = None,
-) -> bool:
-    """Correct equally sized frames of one scene in place, with one look: their own, or else `look`.
-
-    False if no change would be visible.
-    """
-    if not (adjustments.strength or adjustments.exposure) or (window := _shared_window(frames)) is None:
-        return False
-    pictures = [frame.crop(window) for frame in frames]
-    surveys = [survey(picture) for picture in pictures]
+) -> Applied:
+    """Correct equally sized frames of one scene in place, with one look: their own, or else `look`."""
+    if not (adjustments.strength or adjustments.edits):
+        return Applied(False)
+    pictures, seen = analyse(frames)
+    if not pictures:
+        return Applied(False)
     model = model() if callable(model) else model  # it may have been loading until now
-    correction = decide(surveys, model, adjustments, look)
-    if not model.local:
-        with _whole_picture:
-            advance(0)  # the job may have been stopped while it waited
-            return _render_whole(pictures, surveys, correction, advance)
-    # In a sequence even a change too small to see in one photo is seen as flicker.
-    if correction.is_idle or not (look or adjustments.exposure or correction.shows_in(surveys)):
-        return False
-    _render(pictures, surveys, correction, advance)
-    return True
+    correction = decide(seen, model, adjustments, look)
+    if not look:  # in a sequence, even a change too small to see in one photo is seen as flicker
+        correction = correction.if_visible(seen)
+    controls = correction.look.controls
+    if correction.is_idle:
+        return Applied(False, controls)
+    if adjustments.exposure and (develop := (raw := frames[0]).develop):
+        raw.pixels[:] = develop(adjustments.exposure, raw.height, raw.width)
+        seen = [survey(pictures[0])]
+        correction = correction.after_developing(seen[0])
+    if correction.look.margin is None:
+        return Applied(_render_whole(pictures, seen, correction, advance) or adjustments.edits, controls)
+    _render(pictures, seen, correction, advance)
+    return Applied(True, controls)

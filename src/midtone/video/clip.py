@@ -107,8 +107,8 @@ class WatchedClip:
             items = _corrected(clip, self.encoding.pixel_format, self.model, self.adjustments)
             _copy(items, clip, writer, self.advance, self.count_frame)
         notes = tuple(dict.fromkeys([*self.encoding.notes, *writer.notes]))
-        if self.changed and not self.model.local:
-            notes += (f"{self.model.card.name} corrects each frame by itself, which may flicker: swift does not",)
+        if self.changed and self.model.unsteady:
+            notes += (f"{self.model.unsteady}, which may flicker: swift does not",)
         return Saved(notes)
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 from PIL import Image
@@ -15,7 +15,7 @@ from midtone.image import thumbnails
 from midtone.image.ranges import from_planes, full_scale
 from midtone.media.in_memory import Held, unwrap
 from midtone.models.catalogue import DEFAULT, load_model
-from midtone.photo.options import Adjustments
+from midtone.photo.options import AdjustmentOptions, Adjustments
 from midtone.photo.rendering import render
 from midtone.video.steadier import Steadier
 from midtone.video.temporal import TemporalFilter
@@ -49,19 +49,21 @@ def fix_frames(
     frames: Iterable[Held],
     *,
     fps: float = 30.0,
-    strength: float = 1.0,
-    exposure: float = 0.0,
-    denoise: float = 1.0,
     model: "str | os.PathLike[str] | Model" = DEFAULT,
     device: str = "auto",
+    **adjustments: Unpack[AdjustmentOptions],
 ) -> Iterator[Held]:
     """Yield a well-exposed copy of each frame as soon as it arrives, with a look that holds still.
 
     The frames and the options are those of `fix`. `fps` tells how long a second is, within which the look follows a
     change of light.
+
+    >>> frames = [np.full((48, 64, 3), 20, np.uint8)] * 3
+    >>> [frame.shape for frame in fix_frames(frames, fps=25)]
+    [(48, 64, 3), (48, 64, 3), (48, 64, 3)]
     """
     if not 0 < fps < float("inf"):
         raise UsageError(f"fps must be above 0, not {fps:g}")
     if isinstance(frames, str | os.PathLike | Image.Image):
         raise UsageError("fix_frames takes an iterable of frames; fix takes one picture, and fix_file a path")
-    return _fixed(frames, load_model(model, device), Adjustments(strength, exposure, denoise), 1 / fps)
+    return _fixed(frames, load_model(model, device), Adjustments(**adjustments), 1 / fps)

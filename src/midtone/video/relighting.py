@@ -69,7 +69,7 @@ class Relighter:
         return combined(self.coding.to_stored[: len(planes)], np.subtract(after, rgb, out=rgb))
 
     def _is_whole(self, correction: Correction) -> bool:
-        return not self.model.local or (correction.look.accelerated and not self.interlaced)
+        return correction.look.prefers_whole(self.interlaced)
 
     def _store(self, values: Planes, plane: np.ndarray) -> None:
         stored = quantise(values, plane.dtype)

@@ -57,5 +57,7 @@ def steady_looks(
                 seen.sort(key=lambda each: each[1] or 0)
             steadier = Steadier(model, adjustments, limits.SEQUENCE_FLICKER, always=True)
             for photo, _, raster in seen:
-                looks[photo] = steadier.next(thumbnails.glimpse_of(raster), partial(replace, raster), _SECONDS).look
+                looks[photo] = steadier.next(
+                    thumbnails.glimpse_of(raster), partial(replace, raster), _SECONDS
+                ).automatic
     return looks

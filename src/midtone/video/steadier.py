@@ -7,13 +7,16 @@ from functools import partial
 
 import numpy as np
 
+from midtone.image import thumbnails
 from midtone.image.borders import picture_window
 from midtone.image.ranges import Planes, Window
-from midtone.image.raster import Raster
+from midtone.image.raster import Raster, to_model
 from midtone.image.statistics import survey
+from midtone.image.threads import once
 from midtone.models.interface import Look, Model
 from midtone.photo.correction import Correction, decide
 from midtone.photo.options import Adjustments
+from midtone.swift.controls import Controls
 from midtone.video.light import Light, share_of
 
 _CALM_PAUSE, _URGENT_PAUSE = 0.5, 0.15  # seconds between two of the model's opinions
@@ -44,14 +47,21 @@ class Steadier:
         window = picture_window(reduced) or (slice(0, reduced.height), slice(0, reduced.width))
         seen = survey(reduced.crop(window))
         fresh = decide([seen], self.model, self.adjustments)
-        numbers = fresh.look.numbers()
-        if len(numbers) and not fresh.adjusted(Adjustments()).shows_in([seen]):
-            numbers = fresh.look.scaled(0).numbers()
-        leverage = _leverage(fresh.look.with_numbers(numbers), seen.thumbnail[:, 2::4, 2::4]) if len(numbers) else 0
-        opinion, self._waited = np.append(numbers, (leverage, fresh.headroom)).astype(np.float32), 0.0
+        numbers = fresh.automatic.numbers()
+        if len(numbers) and fresh.adjusted(Adjustments()).if_visible([seen]).is_idle:
+            numbers = fresh.automatic.scaled(0).numbers()
+        leverage = (
+            _leverage(fresh.automatic.with_numbers(numbers), seen.thumbnail[:, 2::4, 2::4]) if len(numbers) else 0
+        )
+        neutral = fresh.neutral() if self.adjustments.white_balance == "auto" else Controls()
+        opinion, self._waited = (
+            np.append(numbers, (leverage, fresh.headroom, neutral.warmth, neutral.tint)).astype(np.float32),
+            0.0,
+        )
         grey = fresh.grey and (self.light.cut or self._latest.grey)
         self._latest: Correction = replace(fresh, signal=1, grey=grey)
         if self.light.cut:
+            self._window = window
             self._now, self._place = opinion, partial(_inside, window, reduced.pixels.shape)
         self._opinions.extend([opinion] * (_OPINIONS if self.light.cut or self.light.urgency > 0.3 else 1))
         self._usual = np.median(self._opinions, axis=0)
@@ -70,7 +80,19 @@ class Steadier:
             share = share_of(seconds, 1 / (1 / _CALM_LAG + urgency / _URGENT_LAG))
             self._now = self._now + share * (self._usual - self._now)
             light.settle(share_of(seconds, 1 / (0.2 / _CALM_LAG + 0.5 * urgency / _URGENT_LAG)))
-        look, (leverage, headroom) = self._latest.look.with_numbers(self._now[:-2]), self._now[-2:].tolist()
+        look, (leverage, headroom, warmth, tint) = (
+            self._latest.automatic.with_numbers(self._now[:-4]),
+            self._now[-4:].tolist(),
+        )
         trim = -leverage * float(np.clip(light.flicker, -self.most_flicker, self.most_flicker))
         look = look.brightened(trim * (1 if self.always else look.noise))
-        return replace(self._latest, look=look, headroom=headroom, place=self._place)
+        window = self._window
+
+        def sample() -> Planes:
+            frame = reduced().crop(window)
+            return to_model(thumbnails.sample(frame)[0], frame.space, headroom)[0]
+
+        neutral = partial(Controls, warmth=warmth, tint=tint)
+        return replace(
+            self._latest, automatic=look, neutral=neutral, headroom=headroom, sample=once(sample), place=self._place
+        )

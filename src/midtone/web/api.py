@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import fields
 from enum import StrEnum
 from importlib.metadata import version
 from pathlib import Path
@@ -18,7 +19,7 @@ from midtone.fusion.files import FuseOptions
 from midtone.fusion.methods import list_methods
 from midtone.models.catalogue import DEFAULT, list_models
 from midtone.photo.file_options import FileOptions
-from midtone.photo.options import Adjustments
+from midtone.photo.options import SLIDERS, Adjustments, WhiteBalance
 from midtone.photo.results import Result
 from midtone.web.service import Served, Service
 from midtone.web.workspace import plain_name
@@ -66,11 +67,22 @@ class _Files(BaseModel):
         return FileOptions(self.format or None, self.quality, self.strip, False, self.max_megapixels, codec or None)
 
 
+def _slider(name: str) -> float:
+    return Field(0, description=f"From -1 to 1: {SLIDERS[name]}")
+
+
 class FixForm(_Files):
     file: UploadFile = Field(description="A photo or a clip")
     strength: float = Field(1, description="0 to 1.5")
     exposure: float = Field(0, description="Stops on top of the automatic result, -5 to 5")
-    denoise: float = Field(1, description="0 to 1")
+    shadows: float = _slider("shadows")
+    highlights: float = _slider("highlights")
+    contrast: float = _slider("contrast")
+    saturation: float = _slider("saturation")
+    warmth: float = _slider("warmth")
+    tint: float = _slider("tint")
+    white_balance: WhiteBalance = Field("keep", description="`auto` makes the light neutral")
+    denoise: float = Field(1, description="Up to 1, removes the noise that was exposed; up to 2, also the photo's own")
     model: ModelName = ModelName(DEFAULT)
     codec: str | None = Field(None, description=f"For clips: {', '.join(limits.CODECS)}")
 
@@ -121,7 +133,8 @@ async def fix(
 ) -> Response:
     """Fix the exposure of a photo or a clip."""
     form = _with_query(form, request)
-    chosen = Adjustments(form.strength, form.exposure, form.denoise), form.options(form.codec), str(form.model)
+    adjustments = Adjustments(**{field.name: getattr(form, field.name) for field in fields(Adjustments)})
+    chosen = adjustments, form.options(form.codec), str(form.model)
     return await _answer(service, [form.file], lambda paths, folder: service.fix(paths[0], folder, *chosen))
 
 

@@ -38,7 +38,7 @@ def test_the_loss_follows_the_metric():
 @pytest.fixture
 def unexported(no_plots, monkeypatch):
     monkeypatch.setattr(run, "export", lambda *arguments, **options: None)  # tracing takes a minute
-    monkeypatch.setattr("midtone.research.training.loop._VALIDATION_PIXELS", 100_000)
+    monkeypatch.setattr("midtone.research.training.batches._VALIDATION_PIXELS", 100_000)
 
 
 def test_the_default_fusion_learns_from_brackets(sequences, tmp_path, unexported):

@@ -31,7 +31,7 @@ def test_swift_learns_from_random_weights_and_fix_takes_the_result(command, pair
     history = read_checkpoint(tmp_path / "mine")[0].history
     assert status == 0, log
     assert history[-1].psnr > history[0].psnr + 2
-    assert {"loss.png", "samples.png", "card.json", "tone.onnx"} <= set(os.listdir("mine"))
+    assert {"loss.png", "samples.png", "card.json", "meter.onnx"} <= set(os.listdir("mine"))
     assert gap(midtone.fix(good() // 4, model="mine"), good()).mean() < 0.5 * gap(good() // 4, good()).mean()
     assert str(tmp_path) not in (tmp_path / "mine/card.json").read_text()
 

@@ -8,6 +8,8 @@ fades out, so that what was meant to be black is not lifted into fog.
 import torch
 from torch import Tensor
 
+from midtone.networks.tiled import sample_grids
+
 GRID = 16
 
 
@@ -20,24 +22,6 @@ def luma(image: Tensor) -> Tensor:
 def brightest_channel(image: Tensor) -> Tensor:
     red, green, blue = image.split(1, dim=1)
     return red.maximum(green).maximum(blue)
-
-
-def centres(count: int, side: int, like: Tensor) -> Tensor:
-    """The positions (B, count) of the first `count` pixels, in 0..1 of a side."""
-    return ((torch.arange(count, device=like.device) + 0.5) / side).expand(len(like), -1)
-
-
-def interpolation(positions: Tensor, cells: int) -> Tensor:
-    """Linear weights (B, 1, N, cells) for positions (B, N) in 0..1."""
-    place = (positions * cells - 0.5).clamp(0, cells - 1)
-    return (1 - (place[:, None, :, None] - torch.arange(cells, device=positions.device)).abs()).clamp(min=0)
-
-
-def sample_grids(grids: list[Tensor], rows: Tensor, columns: Tensor) -> list[Tensor]:
-    """Interpolate square grids (B, C, G, G) bilinearly at rows (B, H) and columns (B, W)."""
-    down, across = (interpolation(positions, grids[0].shape[-1]) for positions in (rows, columns))
-    across = across.transpose(2, 3)
-    return [down @ grid @ across for grid in grids]
 
 
 def _above(peak: Tensor, level: Tensor) -> Tensor:

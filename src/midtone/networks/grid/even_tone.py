@@ -7,8 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from midtone.networks.grid.curves import lift, luma, sample_grids
+from midtone.networks.grid.curves import lift, luma
 from midtone.networks.grid.tone import Grids
+from midtone.networks.tiled import sample_grids
 
 _ODDS = 0.7  # to which each neighbourhood is brought
 _BLACK = 0.01  # the level at which the gain stops rising

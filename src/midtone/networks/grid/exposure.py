@@ -12,14 +12,13 @@ from torch import Tensor
 
 from midtone.networks.grid.curves import (
     brightest_channel,
-    centres,
     gain,
     gain_terms,
     lift,
     log_gain,
     luma,
-    sample_grids,
 )
+from midtone.networks.tiled import centres, sample_grids
 
 _TOP = 1.0  # the most log gain at white, with which level 249 stays under 254
 _BRIGHTEST = 2.6  # the logit, of level 237, up to which a dim photo's highlights may be stretched

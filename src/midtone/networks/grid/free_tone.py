@@ -9,8 +9,9 @@ from torch import Tensor, nn
 
 from midtone.networks.blocks import ChannelNorm, Residual, conv, zeroed
 from midtone.networks.fast.matrix_dft import exportable_block
-from midtone.networks.grid.curves import brightest_channel, lift, sample_grids
+from midtone.networks.grid.curves import brightest_channel, lift
 from midtone.networks.grid.tone import Grids
+from midtone.networks.tiled import sample_grids
 
 _CURVE = 17  # for each colour a log gain and four Bézier offsets, then two slopes of the gain against brightness
 _HINTS = 8  # further channels of the grid, read by Detail alone

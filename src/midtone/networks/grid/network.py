@@ -1,4 +1,4 @@
-"""Swift, the default model: the look is decided on a thumbnail, and the pixels are cleaned locally.
+"""The grid network: the look is decided on a thumbnail, and the pixels are cleaned locally.
 
 `Tone` turns the thumbnail into a grid of curves. `relight` and `Detail` are purely local, so a picture of any size can
 be processed in tiles with no seam.
@@ -12,16 +12,16 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from midtone.image.thumbnails import THUMBNAIL
-from midtone.networks.blocks import Residual, Width, conv, double_size, pad_to_multiple, zeroed
-from midtone.networks.grid.curves import centres, sample_grids
+from midtone.networks.blocks import Residual, Width, conv, double_size, zeroed
 from midtone.networks.grid.even_tone import EvenTone, NoDetail
 from midtone.networks.grid.free_tone import FreeTone
 from midtone.networks.grid.tone import Grids, Tone
+from midtone.networks.tiled import TiledNetwork, sample_grids
 
 _TONES: dict[str, type[Tone | FreeTone]] = {"steady": Tone, "free": FreeTone}
 
 
-class SwiftSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class GridSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     tone: Literal["steady", "free", "even"] = "steady"
     tone_width: Width = 48
     mix: Literal[1, 3] = 1
@@ -35,7 +35,7 @@ class SwiftSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Detail(nn.Module):
     """A U-Net at 1/2, 1/4 and 1/8 size that removes the noise which the gain exposed. Sides are multiples of 8."""
 
-    def __init__(self, settings: SwiftSettings) -> None:
+    def __init__(self, settings: GridSettings) -> None:
         super().__init__()
         half, quarter, eighth = settings.widths
         encode, *bottom, decode = settings.hidden
@@ -64,22 +64,30 @@ class Detail(nn.Module):
         return double_size(F.conv2d(half, self.leave.weight / 4, self.leave.get_parameter("bias") / 4, padding=1))
 
 
-class Swift(nn.Module):
-    def __init__(self, settings: SwiftSettings) -> None:
+class GridNetwork(TiledNetwork):
+    def __init__(self, settings: GridSettings) -> None:
         super().__init__()
         even = settings.tone == "even"
         self.tone = EvenTone() if even else _TONES[settings.tone](settings.tone_width)
         self.detail = NoDetail() if even else Detail(settings)
 
-    def render(self, tile: Tensor, grids: Grids, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
+    def stages(self, tile: Tensor, grids: Grids, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
         """A tile at `rows` and `columns` of the picture that gave `grids`: after the curves, and after `Detail`."""
         with torch.autocast(tile.device.type, enabled=False):
             toned = self.tone.relight(tile, grids.curves, grids.colour, grids.knees, rows, columns)
         return toned, toned + grids.noise * self.detail(toned, grids.curves, grids.knees, rows, columns)
 
-    def forward(self, image: Tensor) -> Tensor:
-        height, width = image.shape[-2:]
-        grids = self.tone(F.adaptive_avg_pool2d(image, THUMBNAIL))
-        padded = pad_to_multiple(image, 8)
-        rows, columns = centres(padded.shape[-2], height, image), centres(padded.shape[-1], width, image)
-        return self.render(padded, grids, rows, columns)[1][..., :height, :width]
+    def decide(self, image: Tensor, settings: Tensor) -> tuple[Tensor, ...]:
+        """The fields of `Grids`. The user's controls are left to Swift."""
+        strength, denoise = settings[:2]
+        curves, colour, knees, noise = self.tone(F.adaptive_avg_pool2d(image, THUMBNAIL))
+        return strength * curves, strength * colour, knees, denoise.clamp(max=1) * (strength * noise).clamp(max=1)
+
+    def render(
+        self, tile: Tensor, rows: Tensor, columns: Tensor, parameters: tuple[Tensor, ...], denoise: bool
+    ) -> Tensor:
+        grids = Grids(*parameters)
+        if not denoise:
+            return self.tone.relight(tile, grids.curves, grids.colour, grids.knees, rows, columns)
+        with self.half_precision(tile):
+            return self.stages(tile, grids, rows, columns)[1].float()

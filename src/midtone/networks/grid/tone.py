@@ -11,25 +11,24 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from midtone.limits import MURK
 from midtone.networks.blocks import ChannelNorm, Residual, conv, zeroed
 from midtone.networks.fast.matrix_dft import exportable_block
 from midtone.networks.grid.curves import (
     GRID,
     brightest_channel,
-    centres,
     gain_terms,
     log_gain,
     luma,
     relight,
-    sample_grids,
 )
 from midtone.networks.grid.exposure import Light, doubt, level_at_white, levels, ramp, reach, shortfall, spread
+from midtone.networks.tiled import centres, sample_grids
 
 _RANKS = (2, 10, 30, 60, 100, 200, 300, 400, 512, 620, 720, 820, 900, 960, 990, 1010, 1020)  # among 32x32 values
 _SUMMARY = 96
 _COLOUR = 5
 _WHITE = 0.95
+MURK = 9 / 255  # beside a lit subject, the level at which the colour of lifted shadows is halved
 
 
 class Grids(NamedTuple):

@@ -7,9 +7,12 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from midtone.image.colour import to_lab
 from midtone.image.ranges import to_planes
-from midtone.models.faces import find_faces, lightness
 from midtone.research.metrics import trust
+from midtone.swift.faces import face_mask, find_faces
+from midtone.swift.illumination import small_copy
+from midtone.swift.statistics import weighted_mean
 
 _SIDE = 320
 _WELL_LIT, _IN_SHADOW = (50, 75), 20  # L*
@@ -35,8 +38,9 @@ class Trial:
         """The L* of each confidently detected face, before and after."""
         before, after = to_planes(self.before), to_planes(self.after)
         found = find_faces(before, before.shape[2] / before.shape[1])
-        patches = [face.patch(before) for face in found if face.weight > 0.5]
-        return [(lightness(before[:, *patch]), lightness(after[:, *patch])) for patch in patches]
+        masks = [face_mask(face[None]) for face in found if face[-1] > 0.5]
+        old, new = (to_lab(small_copy(planes))[0] for planes in (before, after))
+        return [(float(weighted_mean(old, mask)), float(weighted_mean(new, mask))) for mask in masks]
 
     @cached_property
     def steadiness(self) -> tuple[float, float] | None:

@@ -7,10 +7,12 @@ import numpy as np
 
 from midtone.errors import UsageError
 from midtone.image.ranges import Planes, luma
+from midtone.models.card import GRID, SWIFT
+from midtone.models.catalogue import DEFAULT
 from midtone.research.inspection import measures, spectra
 from midtone.research.inspection.inputs import Inputs
-from midtone.research.inspection.plots import Heatmap, Histogram, Panel, Photo, Plot, Profile, ToneCurves
-from midtone.research.inspection.probes import probe
+from midtone.research.inspection.plots import Bars, Heatmap, Histogram, Panel, Photo, Plot, Profile, ToneCurves
+from midtone.research.inspection.probes import metering, probe
 
 _PYRAMID_LEVELS = 4  # as in HDFformer
 
@@ -91,9 +93,16 @@ def _curves(inputs: Inputs) -> Panel:
         ToneCurves(f"{mark}: the {curve.name} area", 255 * curve.output, ("grey in", "out"), shaded=curve.used)
         for mark, curve in curves.items()
     )
-    caption = "What Swift does before it removes noise. The band on each graph spans the levels that occur in its area."
+    caption = "What the model does before it removes noise. The band on each graph spans the levels in its area."
     gain = _signed_map("Gain (stops)", found.gain, minimum=0.5, marks=marks)
-    return Panel("Swift's gain map and curves", caption, (gain, *graphs))
+    return Panel("Gain map and curves", caption, (gain, *graphs))
+
+
+def _light(inputs: Inputs) -> Panel:
+    light, controls = metering(inputs.model, inputs.before, inputs.strength)
+    caption = "How brightly Swift finds each pixel lit, and the controls that its meter sets."
+    plots = Heatmap("Illumination (level)", 255 * light, (0, 255), "gray"), Bars("Controls", controls)
+    return Panel("Illumination and controls", caption, plots)
 
 
 def _stages(inputs: Inputs) -> Panel:
@@ -160,18 +169,19 @@ def _profile(inputs: Inputs) -> Panel:
 
 @dataclass(frozen=True)
 class PanelType:
-    """How to make a panel, and what it needs: one network, or a reference."""
+    """How to make a panel, and what it needs: certain networks, or a reference."""
 
     make: Callable[[Inputs], Panel]
-    network: str | None = None
+    networks: tuple[str, ...] = ()
     needs_reference: bool = False
 
 
 PANELS = {
     "histograms": PanelType(_histograms),
-    "curves": PanelType(_curves, network="swift"),
-    "stages": PanelType(_stages, network="fourllie"),
-    "levels": PanelType(_levels, network="hdfformer"),
+    "light": PanelType(_light, (SWIFT,)),
+    "curves": PanelType(_curves, (SWIFT, GRID)),
+    "stages": PanelType(_stages, ("fourllie",)),
+    "levels": PanelType(_levels, ("hdfformer",)),
     "pyramid": PanelType(_pyramid),
     "spectrum": PanelType(_spectrum),
     "swap": PanelType(_swap),
@@ -186,8 +196,9 @@ PANELS = {
 def _why_unavailable(name: str, network: str, has_reference: bool) -> str | None:
     if (panel := PANELS.get(name)) is None:
         return f"no panel is called {name}; the panels are {', '.join(PANELS)}"
-    if panel.network not in (None, network):
-        return f"the {name} panel shows the inside of {panel.network}, not of {network}: use --model {panel.network}"
+    if panel.networks and network not in panel.networks:
+        model = DEFAULT if SWIFT in panel.networks else panel.networks[0]
+        return f"the {name} panel shows the inside of {model}, not of this model: use --model {model}"
     return f"the {name} panel needs --reference" if panel.needs_reference and not has_reference else None
 
 

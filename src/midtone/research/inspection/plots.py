@@ -134,7 +134,24 @@ class Profile:
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderaxespad=0)
 
 
-Plot = Photo | Heatmap | Histogram | ToneCurves | Profile
+@dataclass(frozen=True, eq=False)
+class Bars:
+    """Named values on either side of zero. Those beyond 1, such as stops, run off the scale but keep their label."""
+
+    title: str
+    values: dict[str, float]
+    columns: ClassVar[int] = 1
+
+    def draw(self, axes: "Axes") -> None:
+        labels = [f"{name} {value + 0:+.2f}" for name, value in self.values.items()]
+        axes.barh(range(len(labels)), list(self.values.values()), color=FAINT)
+        for row, label in enumerate(labels):
+            axes.text(-0.97, row, label, va="center", size=8)
+        axes.axvline(0, color=FAINT)
+        axes.set(xlim=(-1, 1), ylim=(len(labels) - 0.4, -0.6), yticks=())
+
+
+Plot = Bars | Photo | Heatmap | Histogram | ToneCurves | Profile
 
 
 @dataclass(frozen=True)

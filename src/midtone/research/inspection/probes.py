@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from midtone.image import transfer
@@ -12,6 +13,8 @@ from midtone.image.raster import Raster
 from midtone.image.statistics import survey
 from midtone.models.interface import Look, Model
 from midtone.research.inspection.measures import LEVELS
+from midtone.swift.illumination import guide_of, illumination
+from midtone.swift.model import SwiftLook
 
 _GRID_SIDE = 8  # cells
 _FLARE = 3e-4  # the light of one 8-bit level, which keeps the gain of black finite
@@ -40,16 +43,16 @@ class Probe:
     curves: tuple[Curve, ...]
 
 
-def curve_at(look: Look, row: float, column: float, strength: float) -> Planes:
+def curve_at(look: Look, row: float, column: float) -> Planes:
     """The response (3, 256) to a ramp of greys that all lie at one place, in 0..1, of the picture."""
     ramp = np.tile(np.linspace(0, 1, LEVELS, dtype=np.float32), (3, 1, 1))
     rows, columns = np.full(1, row, np.float32), np.full(LEVELS, column, np.float32)
-    return look.render(ramp.copy(), rows, columns, strength, denoise=0)[:, 0].clip(0, 1)
+    return look.render(ramp.copy(), rows, columns, denoise=0)[:, 0].clip(0, 1)
 
 
-def gain_map(look: Look, planes: Planes, strength: float) -> Planes:
+def gain_map(look: Look, planes: Planes) -> Planes:
     """Luminance out over luminance in (H, W), in stops."""
-    toned = look.preview(planes, strength)
+    toned = look.preview(planes)
     weights = to_xyz(BT709)[1].astype(np.float32)
     before, after = (np.einsum("c,chw->hw", weights, transfer.SRGB.decode(each)) + _FLARE for each in (planes, toned))
     return np.log2(after / before)
@@ -65,18 +68,32 @@ def _sample_cells(grey: Planes) -> dict[str, Window]:
     return {"darkest": cells[0], "median": cells[len(cells) // 2], "brightest": cells[-1]}
 
 
-def probe(model: Model, planes: Planes, strength: float) -> Probe:
-    """Measure what `model` does to (3, H, W) in 0..1. As in `fix`, a border is neither analysed nor changed."""
+def _decided(model: Model, planes: Planes, strength: float) -> tuple[Window, Look]:
+    """As in `fix`, a border is neither analysed nor changed."""
     raster = Raster.of(from_planes(planes, np.float32))
     window = picture_window(raster) or np.s_[0:, 0:]
     seen = survey(raster.crop(window))
-    look, strength = model.look([seen]), strength * seen.signal
+    return window, model.look([seen]).scaled(strength * seen.signal)
+
+
+def metering(model: Model, planes: Planes, strength: float) -> tuple[Planes, dict[str, float]]:
+    """Swift's illumination (H, W) of planes (3, H, W) in 0..1, and its controls."""
+    window, look = _decided(model, planes, strength)
+    assert isinstance(look, SwiftLook)
+    light, guide = luma(planes), guide_of(planes[:, *window])
+    light[window] = illumination(guide, [cv2.resize(each, guide.shape[::-1]) for each in look.coefficients])
+    return light, look.controls
+
+
+def probe(model: Model, planes: Planes, strength: float) -> Probe:
+    """Measure what `model` does to (3, H, W) in 0..1."""
+    window, look = _decided(model, planes, strength)
     gain = np.zeros(planes.shape[1:], np.float32)
-    gain[window] = gain_map(look, planes[:, *window], strength)
+    gain[window] = gain_map(look, planes[:, *window])
     grey, curves = luma(planes[:, *window]), []
     for name, cell in _sample_cells(grey).items():
         row, column = ((span.start + span.stop) / 2 for span in cell)
-        output = curve_at(look, row / grey.shape[0], column / grey.shape[1], strength)
+        output = curve_at(look, row / grey.shape[0], column / grey.shape[1])
         low, high = np.percentile(255 * grey[cell], (1, 99))
         curves.append(Curve(name, window[0].start + row, window[1].start + column, output, (low, high)))
     return Probe(gain, tuple(curves))

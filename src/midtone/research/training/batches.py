@@ -8,7 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from midtone.networks.grid.curves import centres, luma
+from midtone.networks.grid.curves import luma
+from midtone.networks.tiled import centres
 from midtone.research.training.degradations import jpeg, quantise_8_bit
 from midtone.research.training.image_cache import ExampleKind, ImageCache, Split
 from midtone.research.training.recipe import Data
@@ -18,6 +19,7 @@ from midtone.research.training.synthesis import CameraResponse, ColourJitter, Mi
 # Cumulative shares of the synthetic crops. An enlarged crop imitates a many-megapixel photo at 100 %. A smooth
 # gradient imitates sky, and without noise it shows the banding that the denoiser must learn to remove.
 _ENLARGED, _SKY, _CLEAN_SKY = 0.5, 0.2, 0.12
+_VALIDATION_PIXELS = 2_000_000
 
 
 class Pairs(NamedTuple):
@@ -110,6 +112,7 @@ class Sampler:
 
     def __init__(self, cache: ImageCache, data: Data) -> None:
         self.cache, self.data = cache, data
+        self.sizes = len(cache.training.examples), len(cache.validation.examples)
         kinds = torch.cat([cache.training.examples, cache.validation.examples])[:, -1]
         self.synthesises = bool((kinds == ExampleKind.SYNTHETIC).any())
 
@@ -154,6 +157,17 @@ class Sampler:
             sky = F.interpolate(corners, side, mode="bilinear", align_corners=True)
             target = torch.where(texture < _SKY, sky, torch.where(texture < _ENLARGED, soft, target))
         return Pairs(source, target, y, x)
+
+    def training_batch(self) -> Batch:
+        return self.draw(self.cache.training)
+
+    def validation_batches(self) -> list[Batch]:
+        data = self.data
+        pixels = data.batch * data.view**2 + (data.crops or data.batch) * data.crop**2
+        count = min(
+            _VALIDATION_PIXELS // pixels * (8 if self.cache.pixels.is_cuda else 1), -(-8 * self.sizes[1] // data.batch)
+        )
+        return [self.draw(self.cache.validation) for _ in range(max(count, 1))]
 
     def draw(self, split: Split) -> Batch:
         """A random batch from the training or the validation split."""

@@ -18,8 +18,12 @@ from midtone.media.storage import commit_folder
 from midtone.models import grid as runtime
 from midtone.models.card import WEIGHTS, Card, write_card
 from midtone.networks.fusion import SwiftFusion
-from midtone.networks.grid.curves import centres
-from midtone.networks.grid.network import Swift
+from midtone.networks.grid.network import GridNetwork
+from midtone.networks.tiled import centres
+from midtone.swift.meter import Meter
+from midtone.swift.model import DENOISER, METER
+from midtone.swift.network import Swift
+from midtone.swift.statistics import NAMES
 
 
 class _Curves(nn.Module):
@@ -46,7 +50,7 @@ def _write_onnx(module: nn.Module, example: tuple[Tensor, ...], shapes: Any, pat
 
 
 @torch.no_grad()
-def _export_swift(swift: Swift, folder: Path) -> None:
+def _export_grid(swift: GridNetwork, folder: Path) -> None:
     thumbnail, tile = torch.zeros(1, 3, THUMBNAIL, THUMBNAIL), torch.zeros(1, 3, 64, 96)
     grids = swift.tone(thumbnail)  # also builds the Fourier bases, which tracing must find ready
     place = (centres(64, 64, tile), centres(96, 96, tile))
@@ -61,6 +65,24 @@ def _export_swift(swift: Swift, folder: Path) -> None:
     )
     shapes = ({2: 8 * height, 3: 8 * width}, None, None, {1: 8 * height}, {1: 8 * width})
     _write_onnx(swift.detail, (tile, grids.curves, grids.knees, *place), shapes, folder / runtime.DETAIL)
+
+
+class _Metering(nn.Module):
+    def __init__(self, meter: Meter) -> None:
+        super().__init__()
+        self.meter = meter
+
+    def forward(self, statistics: Tensor) -> Tensor:
+        return torch.cat(self.meter(statistics).values(), 1)
+
+
+@torch.no_grad()
+def _export_swift(swift: Swift, folder: Path) -> None:
+    _write_onnx(_Metering(swift.meter), (torch.zeros(1, len(NAMES)),), None, folder / METER)
+    height, width = Dim("height"), Dim("width")
+    example = torch.zeros(1, 3, 64, 96), torch.ones(1, 1, 16, 24), torch.zeros(1, 3, 1, 1)
+    shapes = {2: 8 * height, 3: 8 * width}, {2: 2 * height, 3: 2 * width}, None
+    _write_onnx(swift.denoiser, example, shapes, folder / DENOISER)
 
 
 class _Blend(nn.Module):
@@ -86,6 +108,8 @@ def export(module: nn.Module, card: Card, folder: Path, overwrite: bool = False)
         (draft / WEIGHTS).write_bytes(save({name: value.contiguous() for name, value in module.state_dict().items()}))
         if isinstance(module, Swift):
             _export_swift(module, draft)
+        if isinstance(module, GridNetwork):
+            _export_grid(module, draft)
         if isinstance(module, SwiftFusion):
             _export_fusion(module, draft)
         write_card(card, draft)

@@ -70,7 +70,7 @@ def _store(file: BinaryIO, pixels: np.ndarray, square: int, native: bool) -> int
     return start
 
 
-def _held_out(descriptors: list[np.ndarray], subsets: np.ndarray, share: float) -> np.ndarray:
+def held_out(descriptors: list[np.ndarray], subsets: np.ndarray, share: float) -> np.ndarray:
     """Mark `share` of each subset's scenes for validation. Similar scenes stay on the same side of the split."""
     groups, held = scene_matching.group(descriptors), set[int]()
     for subset in np.unique(subsets):
@@ -126,6 +126,6 @@ def load_cache(
             f"the data takes {pixels.nbytes / 1e9:.0f} GB, too much for the GPU: set data.side"
         ) from error
     subsets, table = np.array([scene.subset for scene in found]), np.array(rows)
-    held = _held_out(descriptors, subsets, data.validation)[owners]
+    held = held_out(descriptors, subsets, data.validation)[owners]
     training, validation = (_split(table[side], subsets[owners][side], mix, device) for side in (~held, held))
     return ImageCache(pixels, square, training, validation)

@@ -15,19 +15,21 @@ from torch import nn
 from midtone.errors import UsageError
 from midtone.networks.fourllie import FourLLIE
 from midtone.networks.fusion import FusingHDFformer, SwiftFusion
-from midtone.networks.grid.network import Swift
+from midtone.networks.grid.network import GridNetwork
 from midtone.networks.hdfformer import HDFformer
 from midtone.research.training import validation
 from midtone.research.training.batches import Sampler
 from midtone.research.training.checkpoint import Progress, Validation, write_checkpoint
 from midtone.research.training.fusion_objective import FusionObjective
+from midtone.research.training.grid_objective import GridObjective
 from midtone.research.training.objectives import Objective, PaperObjective
 from midtone.research.training.recipe import Recipe
 from midtone.research.training.step import TrainingStep
-from midtone.research.training.swift_objective import SwiftObjective
+from midtone.research.training.swift.objective import SwiftObjective
+from midtone.research.training.swift.sampler import SwiftSampler
+from midtone.swift.network import Swift
 
 SAVE_SECONDS = 60.0
-_VALIDATION_PIXELS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ def objective_for(network: nn.Module, recipe: Recipe, half_precision: bool) -> O
         return FusionObjective(network, recipe, half_precision)
     if isinstance(network, Swift):
         return SwiftObjective(network, recipe, half_precision)
+    if isinstance(network, GridNetwork):
+        return GridObjective(network, recipe, half_precision)
     assert isinstance(network, HDFformer | FourLLIE)
     return PaperObjective(network, recipe, half_precision)
 
@@ -58,7 +62,12 @@ class Loop:
     """Trains one network, validates the moving average of its weights, and keeps the best of them."""
 
     def __init__(
-        self, recipe: Recipe, network: nn.Module, sampler: Sampler, accelerator: Accelerator, folder: Path
+        self,
+        recipe: Recipe,
+        network: nn.Module,
+        sampler: Sampler | SwiftSampler,
+        accelerator: Accelerator,
+        folder: Path,
     ) -> None:
         self.recipe, self.accelerator, self.folder = recipe, accelerator, folder
         cuda = accelerator.device.type == "cuda"
@@ -72,18 +81,10 @@ class Loop:
         self.ema_objective = copy.deepcopy(objective)
         graphed = cuda and accelerator.num_processes == 1
         parallel = accelerator.prepare_model(objective)
-        self.training_step = TrainingStep(
-            network, parallel, lambda: sampler.draw(sampler.cache.training), recipe.optimiser, graphed
-        )
+        self.training_step = TrainingStep(network, parallel, sampler.training_batch, recipe.optimiser, graphed)
         self.ema_objective.network = self.training_step.average
         torch.manual_seed(0)
-        data = recipe.data
-        size = data.batch * data.view**2 + (data.crops or data.batch) * data.crop**2
-        count = min(
-            _VALIDATION_PIXELS // size * (8 if cuda else 1),
-            -(-8 * len(sampler.cache.validation.examples) // data.batch),
-        )
-        self.held_out = [sampler.draw(sampler.cache.validation) for _ in range(max(count, 1))]
+        self.held_out = sampler.validation_batches()
         self.best: dict[str, torch.Tensor] = {}
 
     def save(self, progress: Progress) -> None:

@@ -35,6 +35,14 @@ _PHOTOS = {
 }
 """Each folder, with the short side to which its photos are reduced, which also removes their own noise."""
 
+_RESEARCH_PHOTOS = ("bsds500", "imagenet")
+_SUBJECTS = {
+    "fairface": ("portraits", DataSet("FairFace (Kärkkäinen and Joo 2021), a sample", "CC BY 4.0")),
+    "exdark": ("night", DataSet("ExDark (Loh and Chan 2019), a sample", "research only")),
+}
+"""Photos of one kind: each folder, with the subset that it becomes."""
+_PORTRAIT_TEST = 4  # every fourth portrait is kept for testing
+
 _LOL_V2_TEST = range(690, 790)
 _LEAK_SIMILARITY = 0.4  # a scene whose edges are this similar to a test image's is left out
 
@@ -77,6 +85,8 @@ def _photos(name: str, folder: Path) -> Iterator[Entry]:
     """A photo is a good one, or a low-key one with its shadows lifted as the target, or is left out."""
     for number, path in enumerate(pictures_below(folder)):
         photo = shrink(read_rgb(path), _PHOTOS[name][0])
+        if min(photo.shape[:2]) >= 200:
+            yield "snapshots" if name in _RESEARCH_PHOTOS else "originals", f"{name}-{number}", [], photo
         grey = luma(to_planes(photo[::2, ::2]))
         low, high = np.percentile(grey, [1, 99])
         if min(photo.shape[:2]) < 200 or grey.mean() < 0.04 or high - low < 0.4:
@@ -91,6 +101,12 @@ def _photos(name: str, folder: Path) -> Iterator[Entry]:
             yield "lowkey", f"{name}-{number}", [photo], target
         if brightness(target) > 0.25:
             yield "photos", f"{name}-{number}", [], target if change > 5 else photo
+
+
+def _subjects(name: str, folder: Path) -> Iterator[Entry]:
+    for number, path in enumerate(pictures_below(folder), 1):
+        if name != "fairface" or number % _PORTRAIT_TEST:
+            yield _SUBJECTS[name][0], f"{name}-{number}", [], shrink(read_rgb(path), 320)
 
 
 def _save(pixels: np.ndarray, path: Path, lossless: bool = False) -> None:
@@ -120,6 +136,7 @@ def prepare(source: Path, tests: Sequence[Path], folder: Path, say: Callable[[st
     readers = (
         {"lol": lambda name, path: _lol(path)} | dict.fromkeys(_BRACKETS, _brackets) | dict.fromkeys(_PHOTOS, _photos)
     )
+    readers |= dict.fromkeys(_SUBJECTS, _subjects)
     if not (present := [name for name in readers if (source / name).is_dir()]):
         raise SourceError(f"{source} has none of the folders {', '.join(readers)}")
     if empty := [test for test in tests if not test.is_dir() or not any(pictures_below(test))]:
@@ -131,7 +148,7 @@ def prepare(source: Path, tests: Sequence[Path], folder: Path, say: Callable[[st
         np.stack(list(map(scene_matching.edge_descriptor, seen))),
         scene_matching.SceneMatcher(seen),
     )
-    terms = {"lol": _LOL, **_BRACKETS, **{name: each for name, (_, each) in _PHOTOS.items()}}
+    terms = {"lol": _LOL, **_BRACKETS, **{name: each for name, (_, each) in (_PHOTOS | _SUBJECTS).items()}}
     sources: dict[str, dict[DataSet, None]] = {}
     with commit_folder(folder) as draft:
         for name in present:

@@ -12,6 +12,8 @@ from midtone.errors import UsageError
 from midtone.limits import MAX_FRAMES
 
 RECIPES = Path(__file__).parent / "recipes"
+_GRID_RECIPES = {"swift": "grid", "swift-tone": "grid-tone", "swift-detail": "grid-detail"}
+"""What Swift's recipes stand for in a run or a model that holds the grid network."""
 
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
@@ -38,6 +40,9 @@ class Data(_Section, frozen=True):
     """How many of a batch's pictures give a crop; 0 is all."""
     frames: tuple[Annotated[int, Meta(ge=2, le=MAX_FRAMES)], ...] = ()
     """For a fusion: each step takes a batch of brackets of each of these lengths."""
+    samples: Positive = 40_000
+    patches: Positive = 2_000
+    """For Swift: how many samples for the meter, and patches for the denoiser, are drawn before training starts."""
     windows: bool = False
     """A view shows a random part of the picture, and not all of it."""
     turns: bool = True
@@ -73,6 +78,7 @@ class Loss(_Section, frozen=True):
     burn: Weight = 0
     tone: Weight = 0
     restraint: Weight = 0
+    black: Weight = 0
     bounds: Weight = 0
     steadiness: Weight = 0
     roughness: Weight = 0
@@ -170,16 +176,20 @@ def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
     return changes
 
 
-def read_recipe(name: str, *changes: Mapping[str, Any]) -> Recipe:
+def read_recipe(name: str, *changes: Mapping[str, Any], grid: bool = False) -> Recipe:
     """Read a bundled recipe or a TOML file, and apply `changes`. A recipe inherits from the one that `base` names.
 
     >>> read_recipe("hdfformer-paper", {"data": {"batch": 2}}).data.batch
     2
     """
-    table, seen = read_toml(name, RECIPES, "recipe"), set()
+
+    def read(name: str) -> dict[str, Any]:
+        return read_toml(_GRID_RECIPES.get(name, name) if grid else name, RECIPES, "recipe")
+
+    table, seen = read(name), set()
     while (base := str(table.pop("base", ""))) and base not in seen:
         seen.add(base)
-        table = merged(read_toml(base, RECIPES, "recipe"), table)
+        table = merged(read(base), table)
     for change in changes:
         table = merged(table, change)
     try:

@@ -1,6 +1,7 @@
 """A training run, from a recipe and a folder of data to a model folder. It resumes exactly from its checkpoint."""
 
 import hashlib
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -9,8 +10,8 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from torch import nn
 
 from midtone.errors import DestinationError, DestinationExistsError, UsageError
-from midtone.models.card import CARD, WEIGHTS, Card, DataSet, Training
-from midtone.models.catalogue import locate
+from midtone.models.card import CARD, GRID, SWIFT, WEIGHTS, Card, DataSet, Training
+from midtone.models.catalogue import find_card, locate
 from midtone.models.modules import read_module
 from midtone.networks import registry
 from midtone.research.training.batches import Sampler
@@ -22,17 +23,29 @@ from midtone.research.training.image_cache import load_cache
 from midtone.research.training.loop import Loop, Reporter
 from midtone.research.training.recipe import Recipe
 from midtone.research.training.step import section
+from midtone.research.training.swift.sampler import SwiftSampler
 from midtone.research.training.validation import LOSS_PLOT, SAMPLES
 
 SOURCES = "sources.json"
 """In a folder of data: the names and terms of its sets, for the card."""
 
+State = tuple[Progress, dict[str, torch.Tensor]]
 
-def _starting_point(recipe: Recipe) -> tuple[Recipe, nn.Module, Training]:
+
+def holds_grid(start: str | None, folder: Path, overwrite: bool) -> bool:
+    """Whether the run to be resumed, or else the model to start from, is of the grid network."""
+    if not overwrite and (saved := read_checkpoint(folder)):
+        return saved[0].recipe["network"] == GRID
+    return bool(start) and find_card(start or "").network == GRID
+
+
+def _starting_point(recipe: Recipe, saved: Progress | None) -> tuple[Recipe, nn.Module, Training]:
     """The recipe with every setting of its network filled in, the network, and what that was trained on so far."""
     torch.manual_seed(recipe.seed)
     card, trained = read_module(locate(recipe.start)) if recipe.start else (Card(name="", network=recipe.network), None)
     adds_fusion_block = (card.network, recipe.network) == ("hdfformer", "hdfformer-fusion")
+    if saved and (card.network, recipe.network) == (SWIFT, GRID):  # its start is gone, but it holds all that it needs
+        card, trained = Card(name="", network=GRID, settings=saved.recipe["settings"]), None
     if card.network != recipe.network and not adds_fusion_block:
         raise UsageError(f"{recipe.start} is a {card.network} model, and the recipe is for {recipe.network}")
     settings = registry.resolve(recipe.network, card.settings | recipe.settings)
@@ -50,15 +63,14 @@ def _digest(scenes: list[Scene], root: Path, processes: int) -> str:
     return hashlib.sha256(repr((names, processes)).encode()).hexdigest()[:16]
 
 
-def _earlier_state(folder: Path, fresh: Progress, overwrite: bool) -> tuple[Progress, dict[str, torch.Tensor]]:
-    if overwrite:
-        return fresh, {}
-    if (saved := read_checkpoint(folder)) is None:
+def _earlier_state(folder: Path, fresh: Progress, saved: State | None) -> State:
+    if saved is None:
         if taken := [name for name in (CARD, WEIGHTS, LOSS_PLOT, SAMPLES) if (folder / name).exists()]:
             raise DestinationExistsError(f"{folder / taken[0]} exists already; --overwrite replaces it")
         return fresh, {}
-    if (saved[0].recipe, saved[0].data) != (fresh.recipe, fresh.data):
-        what = "recipe" if saved[0].recipe != fresh.recipe else "data or number of processes"
+    same_recipe = msgspec.convert(saved[0].recipe, Recipe) == msgspec.convert(fresh.recipe, Recipe)
+    if not same_recipe or saved[0].data != fresh.data:
+        what = "recipe" if not same_recipe else "data or number of processes"
         raise DestinationExistsError(f"{folder / CHECKPOINT} is of another {what}; --overwrite starts again")
     return saved
 
@@ -85,6 +97,20 @@ def _card(recipe: Recipe, progress: Progress, past: Training, data: Path, subset
     )
 
 
+def _sampler(
+    recipe: Recipe,
+    scenes: list[Scene],
+    mix: dict[str, float],
+    folder: Path,
+    device: torch.device,
+    advance: Callable[[float], None],
+) -> Sampler | SwiftSampler:
+    if recipe.network == SWIFT:
+        return SwiftSampler(scenes, mix, recipe, device, advance)
+    cache = load_cache(scenes, mix, recipe.data, folder, device, advance)
+    return (BracketSampler if recipe.data.frames else Sampler)(cache, recipe.data)
+
+
 def train(
     recipe: Recipe, data: Path, folder: Path, overwrite: bool = False, reporter: Reporter | None = None
 ) -> Progress:
@@ -95,22 +121,21 @@ def train(
     reporter = reporter if reporter and accelerator.is_main_process else Reporter()
     torch.backends.cudnn.benchmark = True
     torch.set_flush_denormal(True)  # denormal numbers in unused channels slow a CPU down many times
-    recipe, network, past = _starting_point(recipe)
+    saved = None if overwrite else read_checkpoint(folder)
+    recipe, network, past = _starting_point(recipe, saved[0] if saved else None)
     scenes, mix = find_scenes(data, recipe.data.mix)
     fresh = Progress(msgspec.json.decode(msgspec.json.encode(recipe)), _digest(scenes, data, accelerator.num_processes))
-    progress, tensors = _earlier_state(folder, fresh, overwrite)
+    progress, tensors = (fresh, {}) if overwrite else _earlier_state(folder, fresh, saved)
     accelerator.wait_for_everyone()
     if progress.finished:
         return progress
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with reporter.bar("Loading", len(scenes)) as advance:
-            cache = load_cache(scenes, mix, recipe.data, folder, accelerator.device, advance)
+            sampler = _sampler(recipe, scenes, mix, folder, accelerator.device, advance)
     except OSError as error:
         raise DestinationError(f"cannot write in {folder}: {error.strerror}") from error
-    sizes = len(cache.training.examples), len(cache.validation.examples)
-    reporter.say("{:,} examples for training and {:,} for validation, on {}".format(*sizes, accelerator.device))
-    sampler = (BracketSampler if recipe.data.frames else Sampler)(cache, recipe.data)
+    reporter.say("{:,} examples for training and {:,} for validation, on {}".format(*sampler.sizes, accelerator.device))
     run = Loop(recipe, network, sampler, accelerator, folder)
     if tensors:
         run.training_step.restore(tensors)

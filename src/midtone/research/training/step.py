@@ -7,7 +7,6 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from midtone.research.training.batches import Batch
 from midtone.research.training.recipe import Optimiser
 
 _EAGER_STEPS = 3  # warm-up, which fills the caches and the optimiser's state before a graph is captured
@@ -32,7 +31,7 @@ class TrainingStep:
     """Holds the optimiser and `average`, the exponential moving average (EMA) of the network's weights."""
 
     def __init__(
-        self, network: nn.Module, objective: nn.Module, draw: Callable[[], Batch], settings: Optimiser, graphed: bool
+        self, network: nn.Module, objective: nn.Module, draw: Callable[[], object], settings: Optimiser, graphed: bool
     ) -> None:
         self.network, self.objective, self.draw, self.settings = network, objective, draw, settings
         self.average = copy.deepcopy(network).eval().requires_grad_(False)

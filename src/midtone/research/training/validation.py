@@ -10,7 +10,6 @@ from PIL import Image
 
 from midtone.image.ranges import from_planes
 from midtone.media.storage import commit
-from midtone.research.training.batches import Batch
 from midtone.research.training.checkpoint import Validation
 from midtone.research.training.objectives import Objective, StepOutput
 
@@ -20,7 +19,7 @@ _NOT_FINITE = 1e30  # for a loss that is not finite, which JSON cannot hold
 
 
 @torch.no_grad()
-def validate(objective: Objective, batches: Sequence[Batch]) -> tuple[float, float, StepOutput]:
+def validate(objective: Objective, batches: Sequence[object]) -> tuple[float, float, StepOutput]:
     """The mean loss, the mean PSNR (dB), and the first batch's images. Every call makes the same random draws."""
     torch.manual_seed(0)
     step_outputs: list[StepOutput] = [objective.eval()(batch) for batch in batches]

@@ -2,7 +2,6 @@ import json
 import subprocess
 import sys
 
-import msgspec
 import numpy as np
 import pytest
 import torch
@@ -13,11 +12,6 @@ from midtone import limits
 from midtone.image import tiles
 from midtone.image.ranges import to_planes
 from midtone.models.catalogue import BUNDLED
-from midtone.models.grid import SwiftModel
-
-
-def unguarded():
-    return SwiftModel(msgspec.structs.replace(midtone.list_models()[0], guarded=False), BUNDLED / "swift")
 
 
 def in_pytorch(pixels):
@@ -28,7 +22,7 @@ def in_pytorch(pixels):
 @pytest.mark.parametrize("size", [(200, 300), (67, 91), (24, 17)])
 def test_onnx_gives_what_pytorch_gives(size):
     pixels = noisy(dark())[: size[0], : size[1]]
-    assert gap(midtone.fix(pixels / np.float32(255), model=unguarded()), in_pytorch(pixels)).max() < 0.1 / 255
+    assert gap(midtone.fix(pixels / np.float32(255)), in_pytorch(pixels)).max() < 0.1 / 255
 
 
 def test_tiles_leave_no_seam(monkeypatch):
@@ -36,7 +30,7 @@ def test_tiles_leave_no_seam(monkeypatch):
     monkeypatch.setattr(limits, "TILE_PIXELS", 1)
     monkeypatch.setattr(limits, "MIN_TILE_PIXELS", 50_000)
     assert sum(map(len, tiles.plan(400, 600, 56))) >= 9
-    assert gap(midtone.fix(pixels, model=unguarded()), in_pytorch(pixels)).max() < 1 / 255
+    assert gap(midtone.fix(pixels), in_pytorch(pixels)).max() < 1 / 255
 
 
 def test_an_exported_folder_is_a_model_like_the_bundled_one(command, tmp_path):

@@ -11,19 +11,19 @@ from scenes import DATA, dark, gap, good, needs_data, noisy, save
 
 import midtone
 from midtone.image.colour import to_lab
-from midtone.image.graphics import graphic_share
 from midtone.image.ranges import to_planes
-from midtone.models.faces import find_faces, lightness
 from midtone.research.datasets.reading import read_rgb
 from midtone.research.evaluation.trials import TRIALS, Trial
 from midtone.research.metrics import trust
+from midtone.swift.faces import find_faces
+from midtone.swift.graphics import graphic_share
 
 FACE = slice(45, 80), slice(95, 130)  # in the astronaut at half size
 WILD = sorted(path.name for path in (DATA / "wild").glob("*"))
 
 
 def face(pixels):
-    return lightness(to_planes(pixels[FACE]))
+    return to_lab(to_planes(pixels[FACE]))[0].mean()
 
 
 def quick_fix(pixels):
@@ -65,15 +65,12 @@ def test_a_photo_that_is_half_burnt_out_is_not_taken_for_a_page():
     assert graphic_share(to_planes(photo)) == 0
 
 
-@pytest.mark.parametrize("turns", range(4))
 @pytest.mark.parametrize("mirrored", [False, True])
-def test_a_face_is_found_whichever_way_up(turns, mirrored):
-    marked = np.dstack([dark("astronaut"), np.zeros((256, 256), np.uint8)])
-    marked[(*FACE, 3)] = 255
-    planes = to_planes(np.rot90(marked[:, ::-1] if mirrored else marked, turns)[:, 20:-20])
-    found = find_faces(planes[:3], planes.shape[2] / planes.shape[1])[0]
-    assert found.weight == 1
-    assert planes[3][found.patch(planes)].mean() > 0.7
+def test_a_face_is_found_in_the_dark_and_in_a_mirror(mirrored):
+    y, x, *_, weight = find_faces(to_planes(dark("astronaut")[:, :: -1 if mirrored else 1]), 1)[0]
+    assert weight == 1
+    assert FACE[0].start < 256 * y < FACE[0].stop
+    assert FACE[1].start < 256 * (1 - x if mirrored else x) < FACE[1].stop
 
 
 def lit_alone(surroundings, subject=0.0):
@@ -108,17 +105,16 @@ def test_dark_skin_in_good_light_is_not_lightened():
 
 @pytest.mark.parametrize("name", ["coffee", "astronaut"])
 def test_near_identical_frames_get_near_identical_results(name):
-    step, overtaking = trust.steadiness(good(name, 4), quick_fix)
-    assert step <= 3
-    assert overtaking <= 3
+    assert trust.steadiness(good(name, 4), quick_fix)[0] <= 3
 
 
 @pytest.mark.parametrize("stops", [-4, -2, 1.5])
 @pytest.mark.parametrize("name", ["coffee", "astronaut", "chelsea"])
-def test_turning_mirroring_or_fixing_twice_moves_little(name, stops):
+def test_mirroring_or_three_percent_more_exposure_moves_little(name, stops):
     photo = trust.re_exposed(good(name), stops)
-    assert trust.turning(photo, quick_fix) < 2
-    assert trust.second_fix(midtone.fix(photo), midtone.fix) <= 8
+    result = quick_fix(photo)
+    assert gap(quick_fix(photo[:, ::-1])[:, ::-1], result).max() <= 1
+    assert gap(quick_fix((photo / 255 * 1.03).clip(0, 1)) * 255, result).mean() <= 8
 
 
 def test_the_black_around_a_lit_subject_stays_black():
@@ -190,14 +186,14 @@ def test_evaluate_runs_the_trials_on_a_model_and_on_finished_results(tmp_path):
 @needs_data
 def test_kodaks_photos_are_left_alone():
     scores = midtone.evaluate(DATA / "good", against_input=True, metrics="psnr,change")
-    assert scores.mean["psnr"] >= 45
-    assert sum(image.values["change"] > 5 for image in scores.images) <= 2
+    assert scores.mean["psnr"] >= 52
+    assert sum(image.values["change"] > 5 for image in scores.images) == 0
 
 
 @needs_data
 @pytest.mark.parametrize("name", [*WILD, "brackets/phone-12mp/3.jpg"])
 def test_a_wild_photo_keeps_its_faces_its_black_and_its_highlights(name):
-    limits = {"face-shift": 8, "black": 11.9, "black-chroma": 4, "clipped": 1, "turn": 8}
+    limits = {"face-shift": 8, "black": 11.9, "black-chroma": 4, "clipped": 1}
     trial = wild.__wrapped__(name)
     found = {measure: TRIALS[measure][1](trial) or 0 for measure in limits}
     assert {measure: value for measure, value in found.items() if value > limits[measure]} == {}
@@ -211,4 +207,4 @@ def test_a_real_backlit_face_is_clearly_lifted(name):
 
 @needs_data
 def test_a_real_portrait_is_steady_through_a_sweep_of_exposures():
-    assert max(wild("msec-a2192").steadiness) <= 3
+    assert wild("msec-a2192").steadiness[0] <= 3

@@ -8,7 +8,7 @@ from midtone.errors import UsageError
 from midtone.image.thumbnails import THUMBNAIL
 from midtone.networks.grid.curves import luma
 from midtone.networks.grid.exposure import Light, levels
-from midtone.networks.grid.network import Swift
+from midtone.networks.grid.network import GridNetwork
 from midtone.networks.grid.tone import Grids, Tone
 from midtone.research.training import losses
 from midtone.research.training.batches import Batch, Pairs
@@ -25,10 +25,10 @@ def _brightness(image: Tensor) -> Tensor:
     return luma(image).mean((1, 2, 3))
 
 
-class SwiftObjective(Objective):
+class GridObjective(Objective):
     """`Tone` learns from views and `Detail` from crops. A part whose terms are all 0 is left as it is."""
 
-    def __init__(self, network: Swift, recipe: Recipe, half_precision: bool) -> None:
+    def __init__(self, network: GridNetwork, recipe: Recipe, half_precision: bool) -> None:
         steady = isinstance(network.tone, Tone)
         self.terms = (
             "tone",
@@ -103,7 +103,7 @@ class SwiftObjective(Objective):
         # The denoising target is fitted to the tone curves' output, so its loss must not train those curves.
         grids = Grids(*((part.detach() if self.loss.denoise else part)[: len(crops.input)] for part in grids))
         with self.autocast(crops.input):
-            toned, output = self.network.render(crops.input, grids, crops.rows, crops.columns)
+            toned, output = self.network.stages(crops.input, grids, crops.rows, crops.columns)
         target = crops.target
         if self.loss.fidelity:
             total = total + self.loss.fidelity * losses.fidelity(output, target)

@@ -1,0 +1,52 @@
+"""Swift's meter: a small network that sets the controls from the statistics of a picture's light.
+
+Two bounds do the work of many special cases: exposure is limited by the highlights, and colour and contrast move only
+as far as the light does. The network chooses within them.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from midtone.swift import tone, tuning
+from midtone.swift.controls import Controls
+from midtone.swift.statistics import LEVELS, NAMES, named
+
+
+class Meter(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        inputs = len(NAMES) + len(LEVELS)
+        self.layers = nn.Sequential(
+            nn.Linear(inputs, width), nn.GELU(), nn.Linear(width, width), nn.GELU(), nn.Linear(width, 10)
+        )
+        nn.init.constant_(self.layers[-1].get_parameter("bias"), 0.1)
+
+    def forward(self, statistics: Tensor, jitter: float = 0.0) -> Controls[Tensor]:
+        """From statistics (B, len(NAMES)) to controls, each (B, 1). `jitter` is noise on the inputs, for training."""
+        levels, ratios = statistics[:, : len(LEVELS)], statistics[:, len(LEVELS) :]
+        features = torch.cat([(levels + 0.004).log() / 2 + 0.7, 3 * levels - 1.2, 2 * ratios.clamp(-2, 2)], 1)
+        outputs = self.layers(features + jitter * torch.randn_like(features) if jitter else features)
+        *moves, highlights, whites, glare, floor, haze, contrast, saturation = outputs.split(1, 1)
+        # A rectifier makes "no change" exact. It leaks in training, so that a control that is off can come back.
+        up, down, shadows = (F.leaky_relu(move, 0.01 * self.training) for move in moves)
+        room = tuning.OVERSHOOT - (tone.decode(named(statistics, "metered 98")) + 1e-5).log2()
+        brightening = room.clamp(max=tuning.MOST_EXPOSURE) * up.tanh()
+        darkening, shadows = tuning.MOST_DARKENING * (down / 2).tanh(), shadows.tanh()
+        lift, change = (brightening / 2 + 2 * shadows).tanh(), (brightening + darkening + 2 * shadows).tanh()
+        darkest = named(statistics, "peak 0.5")
+        veil = 3 * glare.sigmoid() * darkest.clamp(max=0.1) + 0.06 * (floor - 2).sigmoid()
+        highlights = -highlights.sigmoid() * (brightening / 1.5).tanh()
+        nothing = 0 * lift
+        return Controls(
+            exposure=brightening - darkening,
+            highlights=highlights,
+            shadows=shadows,
+            whites=darkening * (whites + 1).sigmoid() - 2 * highlights,
+            blacks=-(lift.relu() * veil + darkening.relu().tanh() * haze.sigmoid() * darkest.clamp(max=tuning.VEIL))
+            / tuning.VEIL,
+            contrast=0.8 * change * contrast.tanh(),
+            saturation=0.4 * change * saturation.tanh(),
+            warmth=nothing,
+            tint=nothing,
+        )
