@@ -41,8 +41,12 @@ class LeftToRight(Model, Look):
     def look(self, surveys):
         return self
 
-    def render(self, planes, rows, columns, strength, denoise):
-        return transfer.SRGB.encode(transfer.SRGB.decode(planes) * 4 ** (strength * columns))
+    def scaled(self, share):
+        self.strength = share
+        return self
+
+    def render(self, planes, rows, columns, denoise):
+        return transfer.SRGB.encode(transfer.SRGB.decode(planes) * 4 ** (self.strength * columns))
 
 
 def test_after_is_what_fix_gives_and_the_histograms_count_it(inputs):

@@ -167,7 +167,7 @@ def prepare(source: Path, tests: Sequence[Path], folder: Path, say: Callable[[st
                 outcome = (
                     "kept, as published, though like a test scene" if subset == "lol" else "left out as test scenes"
                 )
-                counts[outcome] += leaks and subset != "brackets"
+                counts[outcome] += leaks and subset not in ("brackets", "photos", "lowkey")  # these repeat a scene
                 if subset == "lol" or not leaks:
                     _store(entry, draft)
                     counts[f"in {subset}"] += 1
