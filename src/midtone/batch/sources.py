@@ -51,6 +51,16 @@ def _is_library(name: str) -> bool:
     return name.casefold() in _LIBRARY_NAMES or name.casefold().endswith(_LIBRARY_ENDINGS)
 
 
+def is_passed_over(parts: Parts) -> bool:
+    """Whether a file at this place under a folder is hidden, a sidecar, or in another program's folder.
+
+    >>> is_passed_over(("2024", ".thumbnails", "a.jpg")), is_passed_over(("2024", "a.jpg"))
+    (True, False)
+    """
+    hidden = any(part.startswith(".") for part in parts)
+    return hidden or any(map(_is_library, parts[:-1])) or extension_of(parts[-1]).lower() in _SIDECARS
+
+
 def _exists(location: str) -> bool:
     with suppress(SourceError):  # the listing will say why a store refuses
         return storage.info(location) is not None

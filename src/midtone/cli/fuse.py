@@ -4,10 +4,12 @@ import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from midtone.cli.results import Report, describe_files, file_options, nothing_found
 from midtone.cli.terminal import printable, progress_bar, say
+from midtone.errors import UsageError
 from midtone.photo.results import FuseResult, Result, Status
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ def describe(parser: ArgumentParser) -> None:
     add("--method", default="swift", metavar="NAME", help="swift (the default), hdfformer, mertens or a model folder")
     add("--no-align", dest="align", action="store_false", help="take the frames as they lie")
     add("--no-deghost", dest="deghost", action="store_false", help="let what moved appear several times")
+    add("--reference", type=Path, metavar="FILE", help="the frame whose framing and moving subjects are kept")
     add("--dry-run", action="store_true", help="show the brackets, and write nothing")
     describe_files(parser)
 
@@ -35,7 +38,7 @@ def _one_bracket(given: Namespace, how: "FuseOptions", add: Callable[[Result], N
     output = Output.parse(given.output, options.format, one_source=True)
     frames = shoot.named_frames(given.paths, output)
     if given.dry_run:
-        add(shoot.fuse_planned(shoot.plan_bracket(frames, output, options), output, how, options, dry_run=True))
+        add(shoot.fuse_planned(shoot.plan_bracket(frames, output, how, options), output, how, options, dry_run=True))
     else:
         add(files.run(frames, output, how, options))
     return shoot.Shoot()
@@ -45,6 +48,8 @@ def _shoot(given: Namespace, how: "FuseOptions", add: Callable[[Result], None]) 
     from midtone.batch.naming import Output
     from midtone.fusion.shoot import fuse_planned, plan_shoot
 
+    if how.reference:
+        raise UsageError("--reference is a frame of one bracket: name that bracket's frames, and not a folder")
     options = file_options(given)
     with progress_bar("Looking", 100) as advance:
         output = Output.parse(given.output, options.format, one_source=False)
@@ -68,7 +73,7 @@ def run(given: Namespace) -> int:
 
     # Starting PyTorch takes longer than the default method does on a CPU.
     device = choose_device(given.device, worth_starting=given.method not in ("swift", "mertens"))
-    how = FuseOptions(given.method, given.align, given.deghost, device)
+    how = FuseOptions(given.method, given.align, given.deghost, device, given.reference)
     tell = (lambda line: print(printable(line))) if given.dry_run and not given.json else say
 
     def add(result: Result) -> None:

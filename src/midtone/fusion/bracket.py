@@ -102,12 +102,15 @@ def pairs_from_middle(count: int, middle: int) -> list[tuple[int, int]]:
     return [(k, k + 1) for k in range(middle - 1, -1, -1)] + [(k, k - 1) for k in range(middle + 1, count)]
 
 
-def arrange(frames: Sequence[Frame]) -> tuple[list[Frame], int]:
-    """Check a bracket. Returns it darkest first, oriented like its middle exposure, and that exposure's index."""
+def arrange(frames: Sequence[Frame], reference: int | None = None) -> tuple[list[Frame], int]:
+    """Check a bracket. Returns it darkest first, oriented like its reference frame, and that frame's index.
+
+    The reference is the middle exposure, unless `reference` is the index of another in `frames`.
+    """
     check_count([frame.name for frame in frames])
     _check_sizes(frames)
     order, chosen = by_exposure([frame.thumbnail for frame in frames])
-    bracket, middle = [frames[k] for k in order], order.index(chosen)
+    bracket, middle = [frames[k] for k in order], order.index(chosen if reference is None else reference)
     for own, neighbour in pairs_from_middle(len(bracket), middle):
         bracket[own] = _oriented_like(bracket[own], bracket[neighbour])
     _check_scene(bracket, middle)

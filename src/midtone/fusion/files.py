@@ -24,9 +24,13 @@ from midtone.media.files import format_of, read_picture, write_picture
 from midtone.media.fitting import check_size, fit
 from midtone.media.picture import Admit, Picture
 from midtone.models.card import FUSION
-from midtone.models.catalogue import DEFAULT
+from midtone.models.catalogue import DEFAULT, load_model
 from midtone.photo.file_options import FileOptions
+from midtone.photo.options import Adjustments
+from midtone.photo.rendering import correct
 from midtone.photo.results import FuseResult, Status
+
+_AS_FUSED = Adjustments(strength=0)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,19 @@ class FuseOptions:
     align: bool = True
     deghost: bool = True
     device: str = "cpu"
+    reference: Path | None = None
+    """The frame whose framing and moving subjects are kept; by default, the middle exposure."""
+    adjustments: Adjustments = _AS_FUSED
+    """Applied to the fused picture before it is encoded."""
+
+    def reference_among(self, frames: Sequence[Path]) -> int | None:
+        """The index of the frame that `reference` names."""
+        if self.reference is None:
+            return None
+        for index, frame in enumerate(frames):
+            if storage.same_file(frame, self.reference):
+                return index
+        raise UsageError(f"the reference {self.reference} is not one of the frames")
 
 
 def check_frames(sources: Sequence[Path]) -> None:
@@ -82,11 +99,12 @@ def _method_name(method: Method) -> str | None:
 
 
 def decide(job: Job, frames: Sequence[Path], output: Output, how: FuseOptions, options: FileOptions) -> Decision:
-    """Judge the destination of a bracket, whose middle exposure is the job's source. Raise if it is taken."""
+    """Judge the destination of a bracket, whose reference frame is the job's source. Raise if it is taken."""
     assert job.destination
     guard.check_not_a_source(list(map(str, frames)), job.destination)
     beside = () if options.strip else guard.read_sidecars(job)
-    recipe = recipe_of(replace(how, method=DEFAULT), options, fused=True, method=_method_name(how.method))
+    named = {"method": _method_name(how.method), "reference": how.reference and Path(job.source).name}
+    recipe = recipe_of(replace(how, method=DEFAULT, reference=None), options, fused=True, **named)
     request = provenance.Request(
         sorted(frames, key=lambda frame: frame != Path(job.source)),
         guard.with_sidecars(recipe, beside),
@@ -116,6 +134,7 @@ def run(
 ) -> FuseResult:
     """Fuse a bracket, unless its result is there. `reserve` is told the pixels of all the frames, once."""
     check_frames(sources)
+    reference = how.reference_among(sources)
     first, reserved = threading.Lock(), threading.Event()
 
     def admit(pixels: int) -> None:
@@ -129,7 +148,7 @@ def run(
     with ThreadPoolExecutor(cores() + 1, "midtone-files") as pool:
         loading = pool.submit(load_fuser, how.method, how.device)
         pictures, shots = map(list, zip(*pool.map(lambda source: _read(source, admit), sources), strict=True))
-    shots, middle = arrange(shots)
+    shots, middle = arrange(shots, reference)
     frames = tuple(Path(shot.name) for shot in shots)
     source, picture = frames[middle], pictures[sources.index(frames[middle])]
     deep = [each.bits or 16 for each in pictures if each.pages[0].raster.pixels.itemsize == 2]
@@ -141,6 +160,7 @@ def run(
     target, _ = writable(extension_of(str(destination)))
     check_size(picture, target)
     fused = fuse_bracket(shots, middle, loading.result(), how.align, how.deghost, borrowed=False)
+    correct([fused.raster], lambda: load_model(device=how.device), how.adjustments)
     bits = max(deep) if deep and max(deep) < 16 and fused.raster.pixels.dtype.kind == "u" else None
     picture = replace(picture, pages=(replace(picture.pages[0], raster=fused.raster),), bits=bits)
     picture = fit(sidecars.apply(picture, decision.sidecars), format, target, options.strip)
@@ -160,6 +180,7 @@ def fuse_files(
     method: Method = DEFAULT,
     align: bool = True,
     deghost: bool = True,
+    reference: str | os.PathLike[str] | None = None,
     device: str = "auto",
     format: str | None = None,
     quality: int | None = None,
@@ -167,14 +188,14 @@ def fuse_files(
     overwrite: bool = False,
     max_megapixels: float = limits.MAX_MEGAPIXELS,
 ) -> FuseResult:
-    """Fuse a bracket into `destination`, a file or a folder, or else as `NAME-fused.EXT` beside its middle exposure.
+    """Fuse a bracket into `destination`, a file or a folder, or else as `NAME-fused.EXT` beside its reference frame.
 
     The options are those of `fuse` and of the command. Any failure raises a `MidtoneError` and leaves no file behind.
     """
     paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else list(map(Path, sources))
     output = Output.parse(destination, format, True)
     options = FileOptions(format, quality, strip, overwrite, max_megapixels)
-    how = FuseOptions(method, align, deghost, device)
+    how = FuseOptions(method, align, deghost, device, None if reference is None else Path(reference))
     if (result := run(paths, output, how, options)).status is Status.SKIPPED:
         raise DestinationExistsError(f"{result.destination} exists already; --overwrite replaces it")
     return result

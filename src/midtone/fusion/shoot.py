@@ -61,7 +61,7 @@ def named_frames(paths: list[str], output: Output) -> list[Path]:
     return [Path(source.location) for _, source in sources if source.location not in earlier]
 
 
-def plan_bracket(frames: Sequence[Path], output: Output, options: FileOptions) -> Bracket:
+def plan_bracket(frames: Sequence[Path], output: Output, how: files.FuseOptions, options: FileOptions) -> Bracket:
     """Order the frames that the user named, from reduced copies."""
 
     def read(path: Path) -> Photo:
@@ -70,7 +70,8 @@ def plan_bracket(frames: Sequence[Path], output: Output, options: FileOptions) -
 
     files.check_frames(frames)
     ordered, middle = in_order(list(map(read, frames)))
-    return Bracket(files.middle_job(middle.path, output), tuple(each.path for each in ordered))
+    source = middle.path if (reference := how.reference_among(frames)) is None else frames[reference]
+    return Bracket(files.middle_job(source, output), tuple(each.path for each in ordered))
 
 
 def plan_shoot(

@@ -50,6 +50,7 @@ class Clip:
             self._decoder = av.CodecContext.create(library, "r") if library else self._decoder  # type: ignore[assignment]
         self._decoder.thread_type = ThreadType.AUTO
         self.rate = self.video.guessed_rate or self.video.average_rate or av.AVRational(30)
+        self._decodes = True
         self._items, self._start = self._demux(), list[VideoFrame | Packet]()
         for item in self._items:
             self._start.append(item)
@@ -88,7 +89,7 @@ class Clip:
                 if self.format.name == "AVI" and packet.size and packet.dts is not None:
                     packet.pts = packet.dts
                     slots.append(packet.dts)
-                for frame in self._decoder.decode(packet) if packet.size or time is None else ():
+                for frame in self._decoder.decode(packet) if self._decodes and (packet.size or time is None) else ():
                     # A clip that was cut from another may start with frames that lean on what is gone.
                     if frame.is_corrupt and whole:
                         raise EOFError("a frame cannot be decoded")
@@ -108,6 +109,21 @@ class Clip:
             length = float(self.video.frames * self.video.time_base)
         if end < length - max(_MISSING_SECONDS, float(2 / self.rate)):
             raise EOFError(f"it ends after {end:.1f} of {length:.1f} seconds")
+
+    def check_complete(self) -> None:
+        """Raise if the file is cut short. It reads to the end without decoding, so `read` cannot follow it."""
+        self._decodes = False
+        deque(self._items, 0)
+
+    def seek(self, seconds: float) -> None:
+        """Make `read` give only the frame that is shown this long after the first, or the last if the clip ends."""
+        time, frame = time_of(self.first) + seconds, self.first
+        with _decoding(self.format):
+            self.container.seek(round(max(time - 1 / self.rate, time_of(self.first)) * av.time_base))
+            for frame in self.container.decode(self.video):
+                if frame.time is None or frame.time + 1 / self.rate > time:
+                    break
+        self._start, self._items = [frame], iter(())
 
     def read(self, pixel_format: str) -> Generator[VideoFrame | Packet, None, None]:
         """Everything, once, in the file's order. A stream that changes its size keeps its first one, as in a player."""
