@@ -39,9 +39,6 @@ REDUCED_PIXELS = (1_500_000, 8_000_000, 40_000_000)
 GPU_TILE_PIXELS = 9_000_000
 """A 4K frame is one tile."""
 
-GPU_BATCH = 12
-"""From this many photos, the command wins back the seconds that a GPU takes to start."""
-
 MIN_TILE_PIXELS = 250_000
 """A core's share never falls under this, because smaller tiles are mostly margin."""
 

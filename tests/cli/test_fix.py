@@ -12,6 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from batches import sidecar
 from PIL import Image
 from scenes import dark, save, shown
 
@@ -267,7 +268,8 @@ def test_a_pattern_works_inside_a_folder_with_brackets(command):
 
 def test_sidecars_and_system_files_are_passed_over_quietly(command):
     save(Path("in/a.jpg")), save(Path("in/clip.THM"), format="JPEG")
-    for name in ("a.xmp", "._a.jpg", "Thumbs.db", ".DS_Store"):
+    Path("in/a.xmp").write_bytes(sidecar(3))
+    for name in ("._a.jpg", "Thumbs.db", ".DS_Store"):
         Path("in", name).write_bytes(b"\0\5\x16\7")
     status, _, error = command("fix", "in", "-r", "-o", "out")
     assert (status, files("out")) == (0, ["a.jpg"])

@@ -149,10 +149,10 @@ def test_when_memory_runs_out_the_tiles_get_smaller(device, monkeypatch):
         engine.fix(image, USUAL)
 
 
-def test_auto_takes_a_gpu_if_there_is_one_and_a_missing_one_is_an_error(device, monkeypatch, command):
+def test_auto_means_the_cpu_even_beside_a_gpu_and_a_missing_gpu_is_an_error(device, monkeypatch, command):
     monkeypatch.setattr(devices, "_gpus", lambda: 2)
-    chosen = [devices.choose_device(*asked) for asked in (["auto"], ["auto", False], ["cuda:1", False], ["cpu"])]
-    assert chosen == ["cuda:0", "cpu", "cuda:1", "cpu"]
+    chosen = [devices.choose_device(asked) for asked in ("auto", "cuda", "cuda:1", "cpu")]
+    assert chosen == ["cpu", "cuda:0", "cuda:1", "cpu"]
     monkeypatch.setattr(devices, "_gpus", lambda: 0)
     assert command("fix", "a.jpg", "--device", "cuda")[::2] == (
         2,

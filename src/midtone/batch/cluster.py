@@ -98,7 +98,7 @@ def run_on_cluster(
 ) -> Generator[Outcome[str] | None, None, None]:
     """Only a few chunks for each of the cluster's cores are listed ahead. With `cuda`, four workers share a GPU."""
     with connected(address):
-        on_gpu = bool(ray.cluster_resources().get("GPU")) if device == "auto" else device != "cpu"
+        on_gpu = device not in ("auto", "cpu")
         setup = ray.put(_Setup(version("midtone"), *_packed(model), "cuda" if on_gpu else "cpu", settings))
         task = ray.remote(num_cpus=1, num_gpus=0.25 * on_gpu, max_retries=0, max_calls=0)(_work)
         yield from _dispatch(iter(jobs), lambda chunk: task.remote(setup, chunk))

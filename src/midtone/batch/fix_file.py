@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from midtone import limits
 from midtone.batch import worker
@@ -13,6 +13,7 @@ from midtone.errors import DestinationExistsError, about
 from midtone.models.catalogue import DEFAULT, load_model
 from midtone.photo.file_options import FileOptions
 from midtone.photo.options import AdjustmentOptions, Adjustments
+from midtone.photo.reference import read_reference
 from midtone.photo.results import Result, Status
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ def fix_file(
     *,
     model: "str | os.PathLike[str] | Model" = DEFAULT,
     device: str = "auto",
+    like: Any = None,
+    resize: int | None = None,
     format: str | None = None,
     quality: int | None = None,
     codec: str | None = None,
@@ -48,9 +51,9 @@ def fix_file(
 
     The options are those of `fix` and of the command. Any failure raises a `MidtoneError` and leaves no file behind.
     """
-    options = FileOptions(format, quality, strip, overwrite, max_megapixels, codec, again)
-    settings = Settings.of(
-        Output.parse(destination, format, one_source=True), Adjustments(**adjustments), options, model
-    )
+    options = FileOptions(format, quality, strip, overwrite, max_megapixels, codec, again, resize)
+    output, asked = Output.parse(destination, format, one_source=True), Adjustments(**adjustments)
+    reference = None if like is None else read_reference(like, load_model(model, device), asked, options)
+    settings = Settings.of(output, asked, options, model, reference)
     with about(path := Path(source)):
         return run(path, settings, Context(lambda: load_model(model, device)))

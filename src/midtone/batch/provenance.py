@@ -106,8 +106,7 @@ def is_corrected(path: Path) -> bool:
     """Whether this is a result of `fix` whose picture nobody has changed since."""
     format = format_of(path, clips=True)
     with storage.open_source(path) as file:
-        found = mark.read(file, format)
-        return bool(found and found.corrected and mark.is_intact(file, format, picture_only=True))
+        return mark.is_corrected(file, format)
 
 
 def has_time_of(source: Path, result: Path) -> bool:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -13,7 +13,7 @@ from midtone.batch.naming import Output
 from midtone.batch.planning import Job
 from midtone.batch.provenance import UNMARKED_NOTE, Label, Request
 from midtone.batch.recipe import PLAIN, model_name, recipe_of
-from midtone.errors import DestinationExistsError, ModelError, cause
+from midtone.errors import DestinationError, DestinationExistsError, ModelError, cause
 from midtone.media import mark, storage
 from midtone.media.catalogue import RAW, Format
 from midtone.media.files import format_of
@@ -21,16 +21,21 @@ from midtone.media.picture import Admit
 from midtone.models.card import Card
 from midtone.models.catalogue import find_card
 from midtone.photo.correction import Advance
-from midtone.photo.file import CorrectedPhoto, correct_photo
+from midtone.photo.file import CorrectedPhoto, correct_photo, recodes
 from midtone.photo.file_options import FileOptions
 from midtone.photo.options import Adjustments
-from midtone.photo.results import Outcome, Status
+from midtone.photo.results import Forecast, Outcome, Status
 
 if TYPE_CHECKING:
     from midtone.models.interface import Model
+    from midtone.swift.matching import Shot
     from midtone.video.clip import WatchedClip
 
 CORRECTED_NOTE = "midtone has corrected it before, so it got no second automatic correction; --again gives it one"
+UNMATCHED_NOTE = "--like matches photos, so this clip got its own correction"
+
+_Decide = Callable[[Callable[[], bool]], Action]
+"""Settles what to do about a destination. It may ask whether the result would be a plain copy of its source."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,9 @@ class Settings:
     """It would change no photo that a fix with no options leaves as it is."""
     tag: str = ""
     """Ends each result's name, wherever it goes."""
+    like: "Shot | None" = None
+    """The photo whose result the others are to match."""
+    dry_run: bool = False
 
     @classmethod
     def of(
@@ -54,13 +62,14 @@ class Settings:
         adjustments: Adjustments,
         options: FileOptions,
         model: "str | os.PathLike[str] | Model",
+        like: "Shot | None" = None,
         **more: object,
     ) -> "Settings":
         """`more` is whatever else shapes the results."""
-        card, more = find_card(model), more | {"model": model_name(model)}
+        card, more = find_card(model), more | {"model": model_name(model), "like": like and like.name}
         in_full = replace(adjustments, strength=max(adjustments.strength, 1), denoise=max(adjustments.denoise, 1))
         recipe, mild = recipe_of(adjustments, options, **more), recipe_of(in_full, options, **more) == PLAIN
-        return cls(output, adjustments, options, card, recipe, mild)
+        return cls(output, adjustments, options, card, recipe, mild, like=like)
 
 
 @dataclass(frozen=True)
@@ -68,7 +77,7 @@ class Context:
     """What an executor lends to a job."""
 
     model: Callable[[], "Model"]
-    """Asked for only once a picture is surveyed, so that it can load meanwhile."""
+    """Asked for only once a picture is analysed, so that it can load meanwhile."""
     reserve: Admit = lambda pixels: None
     advance: Advance = lambda share: None
     """May raise, to stop the job."""
@@ -83,6 +92,22 @@ def _label(job: Job, settings: Settings, destination: str) -> Label:
 
 def _version(location: str) -> str:
     return found.version if guard.on_disk(location) and (found := storage.info(location)) else ""
+
+
+def _admit(settings: Settings, context: Context, pixels: int) -> None:
+    settings.options.admit(pixels)
+    settings.card.admit(pixels)
+    context.reserve(pixels)
+
+
+def _once_only(job: Job, settings: Settings, before: bool, format: Format) -> tuple[Job, Settings, tuple[str, ...]]:
+    """A file that was corrected `before` gets no second automatic correction. It can still be matched to another."""
+    notes = (UNMATCHED_NOTE,) * bool(settings.like and format.is_clip)
+    if not before or settings.options.again:
+        return job, settings, notes
+    held_back = settings.adjustments.strength > 0 and (format.is_clip or not settings.like)
+    gently = replace(settings, adjustments=replace(settings.adjustments, strength=0))
+    return replace(job, look=None), gently, (CORRECTED_NOTE,) if held_back else notes
 
 
 def _correct(
@@ -100,13 +125,29 @@ def _correct(
 
         reserve, advance, count_frame = context.reserve, context.advance, context.count_frame
         return watch_clip(file, format, target, context.model, adjustments, options, reserve, advance, count_frame)
+    how = context.model, adjustments, partial(_admit, settings, context), context.advance, job.look
+    return correct_photo(file, format, target, *how, sidecars, settings.like, options.resize)
 
-    def admit(pixels: int) -> None:
-        options.admit(pixels)
-        settings.card.admit(pixels)
-        context.reserve(pixels)
 
-    return correct_photo(file, format, target, context.model, adjustments, admit, context.advance, job.look, sidecars)
+def _forecast(
+    job: Job, source: Path, formats: tuple[Format, Format], settings: Settings, context: Context, decide: _Decide
+) -> Forecast:
+    """A file that would be skipped or refused is analysed too, so that options can be tried on a finished shoot."""
+    from midtone.photo.forecast import predict
+
+    own, settings, notes = _once_only(job, settings, provenance.is_corrected(source), formats[0])
+    like, admit = None if formats[0].is_clip else settings.like, partial(_admit, settings, context)
+    with storage.open_source(source) as file:
+        how = context.model, settings.adjustments, admit, own.look, like, settings.options.resize
+        found = predict(file, *formats, *how)
+    changed, error = found.changed or formats[0] is RAW, None
+    try:
+        writes = decide(lambda: not (changed or recodes(*formats, settings.options))) in (Action.CREATE, Action.REPLACE)
+        status = Status.SKIPPED if not writes else Status.PLANNED if changed else Status.UNCHANGED
+    except DestinationError as refusal:
+        status, error = Status.FAILED, cause(refusal)
+    notes += found.notes
+    return Forecast(job.source, job.destination, status, notes, error, found.controls, changed, found.clipping)
 
 
 def _fix(job: Job, source: Path, settings: Settings, context: Context) -> Outcome[str]:
@@ -121,51 +162,52 @@ def _fix(job: Job, source: Path, settings: Settings, context: Context) -> Outcom
     label = _label(job, settings, destination)
     request = Request([source], recipe, label.route, options.strip, timed)
 
-    with storage.open_source(source) as file:
-
-        @cache
-        def corrected() -> "tuple[CorrectedPhoto | WatchedClip, bool]":
-            before = provenance.is_corrected(source)
-            own, gently = (job, settings), replace(settings.adjustments, strength=0)
-            if before and not options.again:
-                own = replace(job, look=None), replace(settings, adjustments=gently)
-            return _correct(file, format, target, *own, context, sidecars), before
-
+    def decide(would_copy: Callable[[], bool]) -> Action:
         def copy_is_right() -> Action | None:
             theirs = Label.of(guard.existing(destination))
             if theirs and theirs.recipe == recipe:
                 return Action.SKIP
             if not theirs and settings.mild and (not timed or provenance.has_time_of(source, Path(destination))):
                 return Action.PRESUME
+            return Action.SKIP if would_copy() else None
+
+        return guard.decide(job, request, overwrite, bool(settings.output.file), copy_is_right)
+
+    if settings.dry_run:
+        return _forecast(job, source, (format, target), settings, context, decide)
+    with storage.open_source(source) as file:
+
+        @cache
+        def corrected() -> "tuple[CorrectedPhoto | WatchedClip, bool, tuple[str, ...]]":
+            own, allowed, notes = _once_only(job, settings, before := provenance.is_corrected(source), format)
+            return _correct(file, format, target, own, allowed, context, sidecars), before, notes
+
+        def would_copy() -> bool:
             with storage.scratch(destination) as path, path.open("x+b") as trial:
                 work = corrected()[0]
-                return Action.SKIP if not work.changed and work.save(trial, options).copied else None
+                return not work.changed and work.save(trial, options).copied
 
-        def decide() -> Action:
-            return guard.decide(job, request, overwrite, bool(settings.output.file), copy_is_right)
-
-        if (action := decide()) in (Action.CREATE, Action.REPLACE):
-            work, before = corrected()
+        if (action := decide(would_copy)) in (Action.CREATE, Action.REPLACE):
+            work, before, notes = corrected()
+            automatic = before or settings.adjustments.strength > 0 or bool(settings.like)
             try:
                 with storage.deliver(destination, action is Action.REPLACE, source.stat(), str(label)) as result:
                     if not (saved := work.save(result, options)).copied:
-                        mark.write(result, target, request.mark(before or settings.adjustments.strength > 0))
+                        mark.write(result, target, request.mark(automatic))
                     context.advance(0)  # the last chance to stop before the result appears
             except DestinationExistsError:
-                if (action := decide()) in (Action.CREATE, Action.REPLACE):  # another run got there first
+                if (action := decide(would_copy)) in (Action.CREATE, Action.REPLACE):  # another run got there first
                     raise
             else:
-                held_back = before and not options.again and settings.adjustments.strength > 0
                 status = Status.FIXED if work.changed or format is RAW else Status.UNCHANGED
-                notes = (CORRECTED_NOTE,) * held_back + saved.notes
-                return Outcome(job.source, destination, status, notes, controls=work.controls)
+                return Outcome(job.source, destination, status, notes + saved.notes, controls=work.controls)
     return Outcome(job.source, destination, Status.SKIPPED, (UNMARKED_NOTE,) * (action is Action.PRESUME))
 
 
 def fix(job: Job, settings: Settings, context: Context) -> Outcome[str] | None:
     """Do a job, or raise. None if its source turns out to be the result of another."""
     job = replace(job, version=job.version or _version(job.source))
-    if job.destination and not (settings.options.overwrite or job.originals):
+    if job.destination and not (settings.options.overwrite or job.originals or settings.dry_run):
         theirs = Label.of(guard.existing(job.destination))
         if theirs and theirs.versions and theirs == _label(job, settings, job.destination):
             return Outcome(job.source, job.destination, Status.SKIPPED)

@@ -6,7 +6,6 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from contextlib import closing, redirect_stdout
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +20,8 @@ if TYPE_CHECKING:
     from midtone.batch.planning import Job, Plan
     from midtone.batch.worker import Settings
     from midtone.models.interface import Model
+    from midtone.photo.file_options import FileOptions
+    from midtone.swift.matching import Shot
 
 _PROCESS_BATCH = 200  # small photos, from which processes win back the time that they take to start
 
@@ -32,11 +33,25 @@ def describe(parser: ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE_OR_DIR", help="by default, NAME-fixed.EXT beside the source")
     describe_adjustments(parser)
     add("--model", default="swift", metavar="NAME_OR_PATH", help="a bundled model, a model folder or a FourLLIE .pth")
+    add("--like", metavar="PHOTO", help="set each photo's controls so that it matches this photo's result")
+    add("--resize", type=int, metavar="LONG_SIDE", help="reduce until the longer side has this many pixels")
+    add("--dry-run", action="store_true", help="write nothing; report each photo's controls and clipping")
     add("--sequence", action="store_true", help="give each folder's photos one steady look, as for a timelapse")
     add("--codec", metavar="NAME", help=f"for clips: {', '.join(limits.CODECS)}; by default, the source's")
     add("--again", action="store_true", help="correct a file although midtone has corrected it before")
     add("--ray", metavar="ADDRESS", help="spread the batch over a running Ray cluster; needs the ray extra")
     describe_files(parser)
+
+
+def _reference(given: Namespace, options: "FileOptions") -> "Shot | None":
+    """Read once, here. What the workers get of it is small, so it need not lie where they can reach it."""
+    if given.like is None:
+        return None
+    from midtone.models.catalogue import load_model
+    from midtone.photo.reference import read_reference
+
+    model = load_model(given.model, "cpu" if given.ray else given.device)
+    return read_reference(given.like, model, adjustments_of(given), options)
 
 
 def _steadied(plan: "Plan", model: "Model", settings: "Settings") -> list["Job"]:
@@ -60,25 +75,22 @@ def _execute(given: Namespace, plan: "Plan", settings: "Settings", report: Repor
     from midtone.models.catalogue import load_model, locate
     from midtone.models.devices import choose_device
 
-    @cache
-    def device() -> str:
-        long = plan.photos >= limits.GPU_BATCH or plan.clips > 0 or settings.card.network != "swift"
-        return choose_device(given.device, worth_starting=long)
-
     def load() -> "Model":
-        return load_model(given.model, device())
+        return load_model(given.model, given.device)
 
     jobs: Iterable[Job] = _steadied(plan, load(), settings) if given.sequence else plan
-    rate = FrameRate("files" if given.ray else "frames")
+    rate, label = FrameRate("files" if given.ray else "frames"), "Analysing" if given.dry_run else "Fixing"
     # Ray prints its own news on standard output.
-    with redirect_stdout(sys.stderr), progress_bar("Fixing", len(plan) if plan.is_listed else None, rate) as advance:
+    with redirect_stdout(sys.stderr), progress_bar(label, len(plan) if plan.is_listed else None, rate) as advance:
         if given.ray:
             from midtone.batch.cluster import run_on_cluster
 
             outcomes = run_on_cluster(given.ray, jobs, settings, locate(given.model), given.device)
         else:
             many = plan.small >= _PROCESS_BATCH and cores() > 1 and not given.sequence
-            light = many and settings.card.max_megapixels is None and device() == "cpu"  # each loads the model
+            light = (
+                many and settings.card.max_megapixels is None and choose_device(given.device) == "cpu"
+            )  # each loads the model
             outcomes = run_in_threads(jobs, settings, load, advance, rate.count, given.model if light else None)
         with closing(outcomes):
             for outcome in outcomes:
@@ -90,7 +102,9 @@ def _execute(given: Namespace, plan: "Plan", settings: "Settings", report: Repor
 
 def run(given: Namespace) -> int:
     """Run the command, and return its exit status."""
-    report = Report([Status.FIXED, Status.UNCHANGED], given.json)
+    if given.dry_run:
+        from midtone.cli.forecast import ForecastReport
+    report = ForecastReport(given.json) if given.dry_run else Report([Status.FIXED, Status.UNCHANGED], given.json)
     from midtone.batch.naming import Output
     from midtone.batch.planning import Plan
     from midtone.batch.sources import is_one_file
@@ -101,6 +115,8 @@ def run(given: Namespace) -> int:
     paths, destination = given.paths, given.output
     if given.sequence and (given.ray or any(map(is_remote, paths))):
         raise UsageError("--sequence needs all of a shot's photos here: it takes no --ray or remote source")
+    if given.sequence and given.like is not None:
+        raise UsageError("--sequence and --like each set the photos' controls: choose one")
     if given.ray:  # a worker has another working folder
         extras.require("ray", "--ray")
         paths = [path if is_remote(path) else os.path.join(os.getcwd(), path) for path in paths]
@@ -108,11 +124,13 @@ def run(given: Namespace) -> int:
             destination if is_remote(destination) else os.path.join(os.getcwd(), destination)
         )
     else:
-        choose_device(given.device, worth_starting=False)
+        choose_device(given.device)
     codec = given.codec and given.codec.lower().replace("h265", "hevc")
-    options = replace(file_options(given), codec=codec, again=given.again)
+    options = replace(file_options(given), codec=codec, again=given.again, resize=given.resize)
     output = Output.parse(destination, options.format, destination is not None and is_one_file(paths))
-    settings = Settings.of(output, adjustments_of(given), options, given.model, sequence=given.sequence)
+    asked = adjustments_of(given)
+    settings = Settings.of(output, asked, options, given.model, _reference(given, options), sequence=given.sequence)
+    settings = replace(settings, dry_run=given.dry_run)
     with closing(report), closing(Plan(paths, output, given.recursive, options.overwrite)) as plan:
         if plan.is_listed and not len(plan):
             raise nothing_found(given, plan.passed_over, plan.extensions)

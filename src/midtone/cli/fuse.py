@@ -71,8 +71,7 @@ def run(given: Namespace) -> int:
     from midtone.fusion.files import FuseOptions
     from midtone.models.devices import choose_device
 
-    # Starting PyTorch takes longer than the default method does on a CPU.
-    device = choose_device(given.device, worth_starting=given.method not in ("swift", "mertens"))
+    device = choose_device(given.device)
     how = FuseOptions(given.method, given.align, given.deghost, device, given.reference)
     tell = (lambda line: print(printable(line))) if given.dry_run and not given.json else say
 

@@ -5,7 +5,7 @@ import os
 import time
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +37,7 @@ def describe_files(parser: ArgumentParser) -> None:
     add("-r", "--recursive", action="store_true", help="go into sub-folders")
     add("--overwrite", action="store_true", help="replace a source's own earlier result, but no other photo")
     add("--max-megapixels", type=float, default=limits.MAX_MEGAPIXELS, metavar="N", help="default %(default)g")
-    add("--device", default="auto", metavar="NAME", help="cpu, cuda or cuda:N; auto takes a GPU for a long job")
+    add("--device", default="auto", metavar="NAME", help="cpu, cuda or cuda:N; auto, the default, means the CPU")
     add("--json", action="store_true", help="print the results as JSON")
 
 
@@ -67,6 +67,8 @@ def nothing_found(given: Namespace, passed_over: Mapping[str, int], extensions: 
 
 class Report:
     """Tells what became of each file. The rows of the JSON wait on disk to be sorted, so none is held in memory."""
+
+    phrases = _PHRASES
 
     def __init__(self, done: Sequence[Status], as_json: bool) -> None:
         """`done` are the command's ways of succeeding."""
@@ -99,20 +101,25 @@ class Report:
         for line in [result.error] if result.error else result.notes:
             say(f"{result.source}: {line}")
 
+    def print_rows(self, totals: dict[str, Any], rows: Iterable[str]) -> None:
+        """Print one JSON object, of the totals and of the results, each of which comes as JSON."""
+        print(json.dumps(totals, default=str)[:-1] + ', "results": [')
+        for number, row in enumerate(rows):
+            print("," if number else " ", row)
+        print("]}")
+
     def finish(self, passed_over: Mapping[str, int], extensions: Mapping[str, int], **more: Any) -> int:
         """Print the summary and the JSON, which also gets `more`, and return the exit status."""
         counts, failed = self.counts, self.counts[Status.FAILED] > 0
+        if self._rows:
+            kinds = {kind: count for kind, count in passed_over.items() if count}
+            rows = (row for (row,) in self._rows.execute("SELECT row FROM rows ORDER BY source"))
+            self.print_rows({"summary": counts, "passed_over": kinds, **more}, rows)
         for note, count in self._skip_notes.items():
             say(f"{counted(count, 'skipped file')}: {note}")
-        parts = [f"{counts[status]:,} {_PHRASES.get(status, status)}" for status in Status if counts[status]]
+        parts = [f"{counts[status]:,} {self.phrases.get(status, status)}" for status in Status if counts[status]]
         parts += _passed_over(passed_over, extensions)
         if not (failed and counts.total() == len(parts) == 1):  # one failure has had its line
             where = f": {self._last}" if counts.total() == 1 and not failed else ""
             say(f"{', '.join(parts)} in {time.perf_counter() - self._began:.1f} s{where}")
-        if self._rows:
-            kinds = {kind: count for kind, count in passed_over.items() if count}
-            print(json.dumps({"summary": counts, "passed_over": kinds, **more}, default=str)[:-1] + ', "results": [')
-            for number, (row,) in enumerate(self._rows.execute("SELECT row FROM rows ORDER BY source")):
-                print("," if number else " ", row)
-            print("]}")
         return int(failed)

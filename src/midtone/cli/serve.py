@@ -16,7 +16,7 @@ def describe(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--port", type=int, default=8765, metavar="N", help="default %(default)s; 0 takes a free one")
     add("--host", default="127.0.0.1", metavar="ADDRESS", help="default %(default)s; any other needs the printed token")
-    add("--device", default="auto", metavar="NAME", help="cpu, cuda or cuda:N; by default a GPU if there is one")
+    add("--device", default="auto", metavar="NAME", help="cpu, cuda or cuda:N; auto, the default, means the CPU")
     add("--no-browser", action="store_true", help="do not open the page")
     add(
         "--max-upload", type=float, default=limits.UPLOAD_MEGABYTES, metavar="MB", help="a request; default %(default)s"

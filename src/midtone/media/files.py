@@ -47,9 +47,16 @@ def _decoding(format: Format) -> Iterator[None]:
         raise SourceError(f"this {format.name} file is damaged or cut short ({_cause(error)})") from error
 
 
-def read_picture(file: BinaryIO, format: Format, admit: Admit = lambda pixels: None) -> Picture:
-    """Decode a file, with its pages upright. Damaged data raises `SourceError`."""
+def read_picture(
+    file: BinaryIO, format: Format, admit: Admit = lambda pixels: None, long_side: int | None = None
+) -> Picture:
+    """Decode a file, with its pages upright. Damaged data raises `SourceError`.
+
+    If no more than `long_side` pixels are needed, a JPEG or a RAW file comes reduced towards that, which is quicker.
+    """
     with _decoding(format):
+        if format in (JPEG, RAW):
+            return format.codec.read(file, admit, long_side)
         return format.codec.read(file, admit)
 
 

@@ -9,6 +9,7 @@ from midtone.image import transfer
 from midtone.image.colour import SRGB, InkSpace, RgbSpace, Space, rgb_space
 from midtone.image.conversion import convert
 from midtone.image.raster import Alpha, Raster
+from midtone.image.resizing import fitted
 from midtone.media.carrying import carry
 from midtone.media.catalogue import BMP, GIF, JPEG, RAW, TIFF, Format
 from midtone.media.metadata import exif, item_directory, regions, xmp
@@ -131,9 +132,9 @@ def _page(picture: Picture, page: Page, target: Format, as_stored: bool, notes: 
     return Page(raster, colour, _metadata(metadata, target, notes), page.duration, orientation)
 
 
-def check_size(picture: Picture, target: Format) -> None:
-    """Raise if a page has a side that is too long for the format."""
-    if any(max(page.raster.height, page.raster.width) > target.max_side for page in picture.pages):
+def check_size(picture: Picture, target: Format, long_side: int | None = None) -> None:
+    """Raise if a page has a side that is too long for the format, even if it is reduced to `long_side`."""
+    if any(max(fitted(page.full_shape, long_side)) > target.max_side for page in picture.pages):
         raise DestinationError(f"{target.name} holds at most {target.max_side} pixels a side: choose another --format")
 
 

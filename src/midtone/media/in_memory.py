@@ -7,9 +7,9 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from midtone.errors import UsageError
-from midtone.image.orientation import upright, upright_view
+from midtone.image.orientation import upright
 from midtone.image.raster import Raster
-from midtone.media.picture import Admit
+from midtone.media.picture import Admit, as_stored
 from midtone.media.profiles import ColourTags
 
 Held = TypeVar("Held", np.ndarray, Image.Image)
@@ -18,7 +18,7 @@ _KEPT_MODES = ("L", "LA", "La", "RGB", "RGBA", "RGBa", "RGBX", "CMYK", "I;16", "
 _BELOW_BLACK, _STRAY_SHARE = -0.2, 0.01  # noise and ringing stay above this level, but for this share of the pixels
 
 
-def _check_black(pixels: np.ndarray) -> None:
+def check_black(pixels: np.ndarray) -> None:
     """Refuse floats that are centred on zero. A colour outside sRGB is negative too, but never in every channel."""
     if pixels.dtype.kind != "f":
         return
@@ -38,7 +38,7 @@ def _array(image: np.ndarray, admit: Admit, copy: bool) -> tuple[Raster, Callabl
     if image.ndim not in (2, 3) or not image.size or np.atleast_3d(image).shape[2] > 4:
         raise UsageError(f"the array must be (height, width) or (height, width, 1 to 4 channels), not {image.shape}")
     admit(image.shape[0] * image.shape[1])
-    _check_black(image)
+    check_black(image)
 
     def restore(pixels: np.ndarray) -> np.ndarray:
         pixels = pixels[..., 0] if image.ndim == 2 and pixels.shape[2] == 1 else pixels
@@ -55,7 +55,7 @@ def _image(image: Image.Image, admit: Admit) -> tuple[Raster, Callable[[np.ndarr
     elif image.mode not in _KEPT_MODES:
         raster, back = _image(image.convert({"1": "L", "I": "I;16"}.get(image.mode, "RGB")), admit)
         return raster, lambda pixels: back(pixels).convert(image.mode, dither=Image.Dither.NONE)
-    _check_black(stored := np.asarray(image))
+    check_black(stored := np.asarray(image))
     pixels, dtype = np.atleast_3d(stored.astype(stored.dtype.newbyteorder("="))), stored.dtype
     # A model must see the picture upright, but it goes back as it was stored, with its tag.
     orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
@@ -63,8 +63,8 @@ def _image(image: Image.Image, admit: Admit) -> tuple[Raster, Callable[[np.ndarr
     space = colour.ink_space() if image.mode == "CMYK" else colour.space()
 
     def restore(edited: np.ndarray) -> Image.Image:
-        upright_view(pixels, orientation)[:] = edited
-        result = Image.frombytes(image.mode, image.size, pixels.astype(dtype, copy=False).tobytes())
+        back = as_stored(edited, orientation).astype(dtype, copy=False)
+        result = Image.frombytes(image.mode, back.shape[1::-1], back.tobytes())
         result.info = image.info.copy()
         return result
 

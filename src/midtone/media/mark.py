@@ -219,3 +219,9 @@ def is_intact(file: BinaryIO, format: Format, picture_only: bool = False) -> boo
             then = _RECORD.unpack(_read(file, at, _RECORD.size))[-2:]
             return then[picture_only:] == _own_checksums(file, format, at)[picture_only:]
     return False
+
+
+def is_corrected(file: BinaryIO, format: Format) -> bool:
+    """Whether this is a result of `fix` whose picture nobody has changed since."""
+    found = read(file, format)
+    return bool(found and found.corrected and is_intact(file, format, picture_only=True))

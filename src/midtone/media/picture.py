@@ -70,6 +70,11 @@ class Page:
         return cls(raster, colour, metadata, duration, orientation, raster.pixels.shape[:2])
 
     @property
+    def full_shape(self) -> tuple[int, ...]:
+        """The height and the width that its file has."""
+        return self.source_shape or self.raster.pixels.shape[:2]
+
+    @property
     def resized(self) -> bool:
         """Whether the raster has another size than it was read with."""
         return self.source_shape not in (None, self.raster.pixels.shape[:2])

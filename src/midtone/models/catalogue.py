@@ -47,7 +47,7 @@ def find_card(name_or_folder: "str | os.PathLike[str] | Model") -> Card:
 def load_model(name_or_folder: "str | os.PathLike[str] | Model" = DEFAULT, device: str = "auto") -> "Model":
     """Load a bundled model, a model folder or a FourLLIE `.pth`. It is kept, and threads may share it.
 
-    `device` is `cpu`, `cuda`, `cuda:N`, or `auto` for a GPU if PyTorch has one.
+    `device` is `cpu`, `cuda`, `cuda:N`, or `auto`, which means the CPU.
     """
     if not isinstance(name_or_folder, str | os.PathLike):
         return name_or_folder

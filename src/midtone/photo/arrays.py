@@ -1,22 +1,43 @@
 """Fixes a picture that is in memory: a NumPy array, a PIL image or a tensor."""
 
 import os
-import sys
-from typing import TYPE_CHECKING, Unpack
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from PIL import Image
 
 from midtone.errors import UsageError
+from midtone.image.resizing import fitted, resized
 from midtone.media.in_memory import Held, unwrap
+from midtone.media.metadata.capture import UNKNOWN
 from midtone.models.catalogue import DEFAULT, load_model
-from midtone.photo.correction import decide
+from midtone.photo.file_options import check_resize
 from midtone.photo.options import AdjustmentOptions, Adjustments, WhiteBalance
-from midtone.photo.rendering import analyse, correct
+from midtone.photo.pictures import capture_of, is_tensor, raster_of
+from midtone.photo.rendering import correct, prepare
 from midtone.swift.controls import Controls
 
 if TYPE_CHECKING:
     from midtone.models.interface import Model
+    from midtone.swift.matching import Shot
+
+
+def _reference(like: Any, model: "Model", adjustments: Adjustments) -> "Shot | None":
+    if like is None:
+        return None
+    from midtone.photo.reference import read_reference
+
+    return read_reference(like, model, adjustments)
+
+
+def _fixed(image: Held, model: "Model", asked: Adjustments, like: "Shot | None", resize: int | None) -> Held:
+    raster, restore = unwrap(image, model.card.admit, copy=not resize)
+    if resize:
+        smaller = resized(raster, *fitted(raster.pixels.shape, resize))
+        raster = replace(raster, pixels=raster.pixels.copy()) if smaller is raster else smaller
+    correct([raster], model, asked, like=like, capture=capture_of(image) if like else UNKNOWN)
+    return restore(raster.pixels)
 
 
 def fix(
@@ -24,6 +45,8 @@ def fix(
     *,
     model: "str | os.PathLike[str] | Model" = DEFAULT,
     device: str = "auto",
+    like: Any = None,
+    resize: int | None = None,
     **adjustments: Unpack[AdjustmentOptions],
 ) -> Held:
     """Return a well-exposed copy of `image`, of the same type, shape and dtype.
@@ -36,28 +59,38 @@ def fix(
     `highlights`, `contrast`, `saturation`, `warmth` and `tint`, each from -1 to 1. `white_balance="auto"` makes the
     light neutral. `denoise` up to 1 removes the noise that the correction exposed, and up to 2 also the photo's own.
 
+    `like` is another photo of the shoot, as a path or a picture, whose result this one is to match. `resize` reduces
+    the picture until its longer side has that many pixels. With either, a tensor is worked on by the CPU.
+
     >>> dark = np.random.default_rng(0).integers(5, 30, (48, 64, 3), np.uint8)
     >>> fixed = fix(dark, warmth=0.2)
     >>> fixed.shape, bool(fixed.mean() > 2 * dark.mean())
     ((48, 64, 3), True)
     """
     asked = Adjustments(**adjustments)
-    if (torch := sys.modules.get("torch")) and isinstance(image, torch.Tensor):
-        from midtone.photo.tensors import fix_tensor
+    check_resize(resize)
+    if is_tensor(image):
+        from midtone.photo.tensors import fix_tensor, on_host
 
-        return fix_tensor(image, model, asked)  # type: ignore[return-value]
+        tensor: Any = image
+        if like is None and not resize:
+            return fix_tensor(tensor, model, asked)  # type: ignore[return-value]
+        reference = _reference(like, loaded := load_model(model, "cpu"), asked)
+        return on_host(tensor, lambda array: _fixed(array, loaded, asked, reference, resize))  # type: ignore[return-value]
     if not isinstance(image, np.ndarray | Image.Image):
         raise UsageError(
             f"fix takes an array, a PIL image or a tensor, not {type(image).__name__}; fix_file takes a path"
         )
     loaded = load_model(model, device)
-    raster, restore = unwrap(image, loaded.card.admit)
-    correct([raster], loaded, asked)
-    return restore(raster.pixels)
+    return _fixed(image, loaded, asked, _reference(like, loaded, asked), resize)
 
 
 def measure(
-    image: Held, *, white_balance: WhiteBalance = "keep", model: "str | os.PathLike[str] | Model" = DEFAULT
+    image: Held,
+    *,
+    like: Any = None,
+    white_balance: WhiteBalance = "keep",
+    model: "str | os.PathLike[str] | Model" = DEFAULT,
 ) -> Controls[float]:
     """The controls that `fix` would set for a picture that it takes. All are 0 if it needs no fixing.
 
@@ -66,15 +99,9 @@ def measure(
     True
     """
     asked, loaded = Adjustments(white_balance=white_balance), load_model(model, "cpu")
-    if (torch := sys.modules.get("torch")) and isinstance(image, torch.Tensor):
-        from midtone.photo.tensors import as_array
-
-        image = as_array(image)  # type: ignore[assignment]
-    if not isinstance(image, np.ndarray | Image.Image):
-        raise UsageError(f"measure takes an array, a PIL image or a tensor, not {type(image).__name__}")
-    if not (seen := analyse([unwrap(image, loaded.card.admit)[0]])[1]):
+    raster, reference = raster_of(image, "measure", loaded), _reference(like, loaded, asked)
+    if not (decision := prepare([raster], loaded, asked, like=reference, capture=capture_of(image))):
         return Controls()
-    correction = decide(seen, loaded, asked)
-    if correction.automatic.controls is None:
+    if decision.correction.automatic.controls is None:
         raise UsageError(f"{loaded.card.name} has no named controls: measure with swift")
-    return Controls(**correction.if_visible(seen).look.controls or {})
+    return Controls(**decision.correction.look.controls or {})

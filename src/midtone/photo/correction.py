@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from midtone.image.ranges import Planes, Window, from_planes, luma, smoothstep
 from midtone.image.raster import Alpha, Raster, to_model
 from midtone.image.statistics import ImageStatistics
 from midtone.image.threads import in_parallel, once
+from midtone.media.metadata.capture import Capture
 from midtone.models.interface import Look, Model, positions
 from midtone.photo.options import Adjustments
 from midtone.swift import tone, tuning
@@ -21,18 +23,21 @@ from midtone.swift.editing import edited
 from midtone.swift.illumination import small_copy
 from midtone.swift.white_balance import neutralising
 
+if TYPE_CHECKING:
+    from midtone.swift.matching import Shot
+
 Advance = Callable[[float], None]
 """Told each further share of the job that is done. It may raise, to stop the job."""
 
 _ALL = slice(None), slice(None)
-_FRAMES_SEEN = 16
+_FRAMES_METERED = 16
 _TESTED = 1 << 18  # the most pixels in which a change is looked for
-_UNSEEN_MEAN, _UNSEEN_PEAK = 1.0, 2.3  # colour differences, of which 2.3 is just noticeable side by side
+_INVISIBLE_MEAN, _INVISIBLE_PEAK = 1.0, 2.3  # colour differences, of which 2.3 is just noticeable side by side
 
 
-def is_seen(change: Planes) -> bool:
+def is_visible(change: Planes) -> bool:
     """Whether anyone would notice these colour differences."""
-    return bool(change.mean() > _UNSEEN_MEAN or np.mean(change > _UNSEEN_PEAK) > 0.005)
+    return bool(change.mean() > _INVISIBLE_MEAN or np.mean(change > _INVISIBLE_PEAK) > 0.005)
 
 
 @dataclass(frozen=True)
@@ -40,46 +45,77 @@ class Correction:
     automatic: Look
     """The model's look, at full strength."""
     adjustments: Adjustments
-    seen: ImageStatistics
+    statistics: ImageStatistics
     neutral: Callable[[], Controls[float]]
     """The white balance that would make the picture neutral."""
     signal: float
     headroom: float
     grey: bool
     sample: Callable[[], Planes] | None = None
-    """A reduced copy of a later frame than the one that was seen."""
+    """A reduced copy of a later frame than the one that was analysed."""
     place: Callable[[Planes, int], Planes] = lambda places, axis: places
     """From places along an axis of the picture to those of the look."""
     grain: Grain | None = None
     """A large picture's denoising, which was worked out beforehand."""
+    matched: Controls[float] | None = None
+    """The controls that make it match another photo. They stand in for the strength and the white balance."""
 
     @cached_property
     def look(self) -> Look:
         """At the user's strength, and with their controls."""
         asked = self.adjustments
         look = self.automatic.scaled(asked.strength * self.signal)
+        if self.matched is not None:
+            return self._matched_look(look, self.matched)
         if self.sample and (asked.edits or not look.is_idle):
             look = look.following(self.sample)
         if not asked.edits:
             return look
         manual = asked.controls + (self.neutral() if asked.white_balance == "auto" else Controls())
-        return edited(look, manual, self.seen, self.sample or (lambda: self.seen.sample))
+        return edited(look, manual, self.statistics, self.sample or (lambda: self.statistics.sample))
+
+    def _matched_look(self, look: Look, matched: Controls[float]) -> Look:
+        """They replace a model's own controls, and follow the look of a model that has none."""
+        manual = self.adjustments.controls
+        if look.controls is None:
+            manual += matched
+        else:
+            look = look.with_numbers(np.array(matched.values(), np.float32))
+        edits = manual or self.adjustments.denoise > 1
+        return edited(look, manual, self.statistics, lambda: self.statistics.sample) if edits else look
+
+    def shot(self, capture: Capture) -> "Shot":
+        """What `like` needs of a picture: its result at this strength and white balance, before the user's sliders."""
+        from midtone.swift.matching import Shot
+
+        asked, planes, (height, width) = self.adjustments, self.statistics.sample, self.statistics.size
+        look = self.automatic.scaled(asked.strength * self.signal)
+        controls = Controls(**look.controls or {}) + (self.neutral() if asked.white_balance == "auto" else Controls())
+        return Shot.of(look.preview(planes) if look.controls is None else planes, width / height, controls, capture)
+
+    def like(self, reference: "Shot", capture: Capture) -> "Correction":
+        """With the controls under which the picture matches `reference`. The user's sliders still act on top."""
+        from midtone.swift.matching import match
+
+        return replace(self, matched=self.statistics.signal * match(self.shot(capture), reference))
 
     def adjusted(self, adjustments: Adjustments) -> "Correction":
         return self if adjustments == self.adjustments else replace(self, adjustments=adjustments)
 
-    def on(self, seen: ImageStatistics) -> "Correction":
+    def on(self, statistics: ImageStatistics) -> "Correction":
         """The same decision for another frame of the scene."""
-        if seen is self.seen:
+        if statistics is self.statistics:
             return self
-        return replace(self, automatic=self.automatic.following(lambda: seen.sample, seen), seen=seen)
+        return replace(
+            self, automatic=self.automatic.following(lambda: statistics.sample, statistics), statistics=statistics
+        )
 
-    def after_developing(self, seen: ImageStatistics) -> "Correction":
+    def after_developing(self, statistics: ImageStatistics) -> "Correction":
         """For a RAW photo that was developed again at the user's exposure. The noise that this exposed remains."""
         asked = self.adjustments
         exposed = smoothstep(2 ** (asked.exposure / tone.GAMMA), *tuning.EXPOSED_GAINS)
         denoise = max(asked.denoise, 1 + exposed) if asked.denoise >= 1 else asked.denoise
-        return self.on(seen).adjusted(replace(asked, exposure=0, denoise=denoise))
+        return self.on(statistics).adjusted(replace(asked, exposure=0, denoise=denoise))
 
     @property
     def is_idle(self) -> bool:
@@ -101,13 +137,13 @@ class Correction:
     def _places(self, window: Window, shape: Sequence[int]) -> tuple[Planes, Planes]:
         return self.place(positions(window[0], shape[0]), 0), self.place(positions(window[1], shape[1]), 1)
 
-    def _seen(
+    def _model_input(
         self, stored: Planes, opacity: Planes | None, space: Space, bounded: bool
     ) -> tuple[Planes, Callable[[Planes, Window], Planes]]:
         """In place of hidden pixels the model sees the picture's mean colour."""
         planes, restore = to_model(stored, space, self.headroom, bounded)
         if opacity is not None:
-            planes = np.where(opacity > 0, planes, self.seen.thumbnail.mean((1, 2), keepdims=True))
+            planes = np.where(opacity > 0, planes, self.statistics.thumbnail.mean((1, 2), keepdims=True))
         return planes, restore
 
     def _render(self, planes: Planes, window: Window, shape: Sequence[int], denoise: float, inner: Window) -> Planes:
@@ -122,9 +158,18 @@ class Correction:
             planes[:] = luma(planes)
         return planes
 
+    def model_planes(self, part: Raster) -> tuple[Planes, Planes | None]:
+        """Pixels of the picture as sRGB planes (3, H, W) in 0..1, and their opacity if they have any."""
+        stored, opacity = part.planes()
+        return self._model_input(stored, opacity, part.space, False)[0], opacity
+
+    def preview(self, reduced: Planes) -> Planes:
+        """A reduced copy of the picture, as sRGB planes (3, H, W), corrected without denoising."""
+        return self._render(reduced.copy(), _ALL, reduced.shape[1:], 0, _ALL)
+
     def change(self, reduced: Planes) -> Planes:
         """The colour difference that it makes to a reduced copy of the picture."""
-        return delta_e(reduced, self._render(reduced.copy(), _ALL, reduced.shape[1:], 0, _ALL))
+        return delta_e(reduced, self.preview(reduced))
 
     def if_visible(self, frames: Sequence[ImageStatistics]) -> "Correction":
         """Without the automatic look, if nobody would see it in these frames. A coarse test settles most photos."""
@@ -132,10 +177,18 @@ class Correction:
             return self  # a reduced copy does not foretell what such a model does
         alone = self.adjusted(Adjustments(self.adjustments.strength)) if self.adjustments.edits else self
         reduced = (
-            (seen, seen.sample[:, step // 2 :: step, step // 2 :: step]) for step in (16, 2, 1) for seen in frames
+            (statistics, statistics.sample[:, step // 2 :: step, step // 2 :: step])
+            for step in (16, 2, 1)
+            for statistics in frames
         )
-        tests = (is_seen(alone.on(seen).change(planes)) for seen, planes in reduced if 0 < planes[0].size <= _TESTED)
-        return self if not alone.is_idle and any(tests) else replace(self, signal=0)
+        tests = (
+            is_visible(alone.on(statistics).change(planes))
+            for statistics, planes in reduced
+            if 0 < planes[0].size <= _TESTED
+        )
+        return (
+            self if not alone.is_idle and any(tests) else replace(self, signal=0, matched=self.matched and Controls())
+        )
 
     def for_picture(
         self, picture: Raster, advance: Advance = lambda share: None, part: Window | None = None
@@ -153,7 +206,10 @@ class Correction:
         def work(tile: tiles.Tile) -> None:
             rows, columns = (slice(span.start * step, span.stop * step) for span in tile.padded)
             stored, opacity, variance = grain.summarise(picture.crop((rows, columns)), step)
-            source, places = self._seen(stored, opacity, picture.space, False)[0], self._places(tile.padded, shape)
+            source, places = (
+                self._model_input(stored, opacity, picture.space, False)[0],
+                self._places(tile.padded, shape),
+            )
             before, (toned, residual) = (
                 source[1].copy(),
                 look.toned_and_residual(source, *places, self.adjustments.denoise),
@@ -178,7 +234,7 @@ class Correction:
 
     def planes(self, stored: Planes, space: Space, window: Window, shape: Sequence[int], denoise: float) -> Planes:
         """Stored planes in 0..1, which may be overwritten, corrected."""
-        planes, restore = self._seen(stored, None, space, True)
+        planes, restore = self._model_input(stored, None, space, True)
         return restore(self._render(planes, window, shape, denoise, _ALL), _ALL)
 
     def tile(self, picture: Raster, tile: tiles.Tile, dtype: np.dtype | None = None) -> np.ndarray:
@@ -190,7 +246,7 @@ class Correction:
             return self.look.render_pixels(part.pixels, *self._places(tile.padded, shape), denoise)[tile.inner]
         stored, opacity = part.planes()
         bounded = part.pixels.dtype.kind == "u" and part.alpha is not Alpha.PREMULTIPLIED
-        planes, restore = self._seen(stored, opacity, part.space, bounded)
+        planes, restore = self._model_input(stored, opacity, part.space, bounded)
         result = restore(self._render(planes, tile.padded, shape, denoise, tile.inner), tile.inner)
         if part.colours < 4 and (self._stays_grey or part.colours == 1):
             result = np.broadcast_to(result[1], (part.colours, *result.shape[1:]))
@@ -202,8 +258,8 @@ class Correction:
         return np.where(opacity[..., None] > 0, from_planes(result, dtype), picture.colour[tile.core])
 
 
-def _neutral(seen: ImageStatistics) -> Controls[float]:
-    warmth, tint = map(float, neutralising(small_copy(seen.sample)))
+def _neutral(statistics: ImageStatistics) -> Controls[float]:
+    warmth, tint = map(float, neutralising(small_copy(statistics.sample)))
     return Controls(warmth=warmth, tint=tint)
 
 
@@ -216,9 +272,9 @@ def decide(
     return Correction(
         automatic=look.following(lambda: first.sample, first)
         if look
-        else model.look(lit[:: -(-len(lit) // _FRAMES_SEEN)]),
+        else model.look(lit[:: -(-len(lit) // _FRAMES_METERED)]),
         adjustments=adjustments,
-        seen=first,
+        statistics=first,
         neutral=once(lambda: _neutral(first)),
         signal=max(each.signal for each in lit),
         headroom=max(each.headroom for each in lit),

@@ -1,10 +1,10 @@
-"""Corrects rasters in place: survey the picture, decide its look once, then render it tile by tile."""
+"""Corrects rasters in place: take the picture's statistics, decide its look once, then render it tile by tile."""
 
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from midtone.image import thumbnails, tiles
 from midtone.image.borders import picture_window
@@ -12,9 +12,13 @@ from midtone.image.colour import delta_e
 from midtone.image.ranges import Planes, Window
 from midtone.image.raster import Raster, to_model
 from midtone.image.statistics import ImageStatistics, survey
+from midtone.media.metadata.capture import UNKNOWN, Capture
 from midtone.models.interface import Look, Model
-from midtone.photo.correction import Advance, Correction, decide, is_seen
+from midtone.photo.correction import Advance, Correction, decide, is_visible
 from midtone.photo.options import Adjustments
+
+if TYPE_CHECKING:
+    from midtone.swift.matching import Shot
 
 _whole_picture = threading.Lock()
 """A model that cannot be tiled takes every core and up to its limit of memory, so pictures take turns."""
@@ -48,9 +52,9 @@ def render(picture: Raster, correction: Correction, advance: Advance, source: Ra
 def _render(
     pictures: Sequence[Raster], frames: Sequence[ImageStatistics], correction: Correction, advance: Advance
 ) -> None:
-    for picture, seen in zip(pictures, frames, strict=True):
-        if seen.signal or correction.adjustments.edits:
-            render(picture, correction.on(seen), lambda share: advance(share / len(pictures)))
+    for picture, statistics in zip(pictures, frames, strict=True):
+        if statistics.signal or correction.adjustments.edits:
+            render(picture, correction.on(statistics), lambda share: advance(share / len(pictures)))
 
 
 def _render_whole(
@@ -65,7 +69,9 @@ def _render_whole(
         advance(0)  # the job may have been stopped while it waited
         originals = [replace(picture, pixels=picture.pixels.copy()) for picture in pictures]
         _render(pictures, frames, correction, advance)
-    if correction.adjustments.edits or any(map(is_seen, map(delta_e, map(reduced, originals), map(reduced, pictures)))):
+    if correction.adjustments.edits or any(
+        map(is_visible, map(delta_e, map(reduced, originals), map(reduced, pictures)))
+    ):
         return True
     for picture, original in zip(pictures, originals, strict=True):
         picture.pixels[:] = original.pixels
@@ -79,31 +85,59 @@ def analyse(frames: Sequence[Raster]) -> tuple[list[Raster], list[ImageStatistic
     return pictures, [survey(picture) for picture in pictures]
 
 
+class Decision(NamedTuple):
+    pictures: list[Raster]
+    """The frames without their border."""
+    statistics: list[ImageStatistics]
+    correction: Correction
+
+
+def prepare(
+    frames: Sequence[Raster],
+    model: Model | Callable[[], Model],
+    adjustments: Adjustments,
+    look: Look | None = None,
+    like: "Shot | None" = None,
+    capture: Capture = UNKNOWN,
+) -> Decision | None:
+    """Decide one correction for equally sized frames of a scene. None if all is transparent.
+
+    It is their own, or has `look`, or matches them to the photo `like`, in which their `capture` settings help.
+    """
+    pictures, statistics = analyse(frames)
+    if not pictures:
+        return None
+    model = model() if callable(model) else model  # it may have been loading until now
+    correction = decide(statistics, model, adjustments, look)
+    if like:
+        correction = correction.like(like, capture)
+    if not look:  # in a sequence, even a change too small to see in one photo shows as flicker
+        correction = correction.if_visible(statistics)
+    return Decision(pictures, statistics, correction)
+
+
 def correct(
     frames: Sequence[Raster],
     model: Model | Callable[[], Model],
     adjustments: Adjustments,
     advance: Advance = lambda share: None,
     look: Look | None = None,
+    like: "Shot | None" = None,
+    capture: Capture = UNKNOWN,
 ) -> Applied:
-    """Correct equally sized frames of one scene in place, with one look: their own, or else `look`."""
-    if not (adjustments.strength or adjustments.edits):
+    """Correct equally sized frames of one scene in place, as `prepare` decides."""
+    wanted = adjustments.strength or adjustments.edits or like
+    if not (wanted and (decision := prepare(frames, model, adjustments, look, like, capture))):
         return Applied(False)
-    pictures, seen = analyse(frames)
-    if not pictures:
-        return Applied(False)
-    model = model() if callable(model) else model  # it may have been loading until now
-    correction = decide(seen, model, adjustments, look)
-    if not look:  # in a sequence, even a change too small to see in one photo is seen as flicker
-        correction = correction.if_visible(seen)
+    pictures, statistics, correction = decision
     controls = correction.look.controls
     if correction.is_idle:
         return Applied(False, controls)
     if adjustments.exposure and (develop := (raw := frames[0]).develop):
         raw.pixels[:] = develop(adjustments.exposure, raw.height, raw.width)
-        seen = [survey(pictures[0])]
-        correction = correction.after_developing(seen[0])
+        statistics = [survey(pictures[0])]
+        correction = correction.after_developing(statistics[0])
     if correction.look.margin is None:
-        return Applied(_render_whole(pictures, seen, correction, advance) or adjustments.edits, controls)
-    _render(pictures, seen, correction, advance)
+        return Applied(_render_whole(pictures, statistics, correction, advance) or adjustments.edits, controls)
+    _render(pictures, statistics, correction, advance)
     return Applied(True, controls)

@@ -14,7 +14,7 @@ class Status(StrEnum):
     """It needed no visible change. Its bytes were copied, unless an option changed its format or metadata."""
     FUSED = "fused"
     PLANNED = "planned"
-    """A dry run would have fused it."""
+    """A dry run would have fixed or fused it."""
     SKIPPED = "skipped"
     """Its result was there already."""
     FAILED = "failed"
@@ -35,6 +35,25 @@ class Outcome(Generic[Location]):
     error: str | None = None
     controls: dict[str, float] | None = None
     """The controls that the correction applied, by name."""
+
+
+@dataclass(frozen=True)
+class Clipping:
+    """The shares of a picture, from 0 to 1, that are black in every channel, and at white in any."""
+
+    shadows: float
+    highlights: float
+    source_shadows: float
+    source_highlights: float
+
+
+@dataclass(frozen=True)
+class Forecast(Outcome[str]):
+    """What a dry run reports. Its status is the one that a real run would give, but `planned` for `fixed`."""
+
+    would_change: bool = False
+    """Whether the result would look different from the source, or have another size."""
+    clipping: Clipping | None = None
 
 
 @dataclass(frozen=True)

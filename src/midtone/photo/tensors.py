@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from midtone.errors import UsageError
+from midtone.media.in_memory import check_black
 from midtone.models.card import SWIFT
 from midtone.models.catalogue import DEFAULT, locate
 from midtone.models.engine import Engine, as_floats, as_stored
@@ -62,9 +63,27 @@ def as_array(image: Tensor) -> np.ndarray:
     return pixels.reshape(pixels.shape[-3:]).cpu().numpy()
 
 
+def on_host(image: Tensor, fix: Callable[[np.ndarray], np.ndarray]) -> Tensor:
+    """Pass each picture through a function of arrays (H, W, C), and bring the results back to the tensor's device."""
+    batch = image.detach() if (last := _channels_last(image)) else image.detach().movedim(-3, -1)
+    pictures = batch.reshape(-1, *batch.shape[-3:]).cpu()
+    arrays = (pictures.float() if image.is_floating_point() else pictures).numpy()
+    result = torch.from_numpy(np.stack([fix(array) for array in arrays])).to(image)
+    result = result if image.ndim == 4 else result[0]
+    return result if last else result.movedim(-1, -3)
+
+
+def _check_black(batch: Tensor) -> None:
+    """Only where the values are on the host already: reading a GPU's would make it wait."""
+    if batch.device.type == "cpu" and batch.is_floating_point():
+        sample = batch.detach()[..., :: batch.shape[-2] // 32 + 1, :: batch.shape[-1] // 32 + 1]
+        check_black(sample.movedim(-3, -1).flatten(0, -3).float().numpy())
+
+
 def fix_tensor(image: Tensor, model: str | os.PathLike[str] | Model, adjustments: Adjustments) -> Tensor:
     """(3, H, W) or (H, W, 3), or a batch of those, of uint8 or of floats in 0..1, to the same."""
     batch = image.movedim(-1, -3) if (last := _channels_last(image)) else image
+    _check_black(batch)
     path = model.path if isinstance(model, Model) else locate(model)
 
     with torch.no_grad():

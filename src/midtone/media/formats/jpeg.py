@@ -45,17 +45,29 @@ def _read_page(data: bytes, header: Header, least: int = 0) -> tuple[Page, list[
     return Page.of(pixels, colour, metadata), dropped, end
 
 
-def read(file: BinaryIO, admit: Admit) -> Picture:
-    """The picture, any further stereo views, and its companions."""
+def _read_view(data: bytes, header: Header, long_side: int | None) -> tuple[Page, list[str], int]:
+    """The decoder reduces by averaging boxes, so it stops at twice the size that is wanted, for a filter to finish."""
+    height, width, _ = scans.frame(header)
+    step = max(step for step in (1, 2, 4, 8) if step == 1 or (long_side and max(height, width) >= 2 * step * long_side))
+    page, dropped, end = _read_page(data, header, -(-min(height, width) // step) if step > 1 else 0)
+    return replace(page, source_shape=(width, height) if page.orientation >= 5 else (height, width)), dropped, end
+
+
+def read(file: BinaryIO, admit: Admit, long_side: int | None = None) -> Picture:
+    """The picture, any further stereo views, and its companions. For a small `long_side` it is decoded reduced."""
     header = segments.header(data := file.read())
     starts = {
         at for kind, at in mpf.index(header)[1:] if at and mpf.is_view(kind) and data.startswith(segments.START, at)
     }
     headers = [header, *(segments.header(data, at) for at in starts)]
     admit(sum(height * width for height, width, _ in map(scans.frame, headers)))
-    first, dropped, end = _read_page(data, header)
+    first, dropped, end = _read_view(data, header, long_side)
     trailer = jpeg_trailer.read(data, header, end, first)
-    views = [_read_page(part.data, segments.header(part.data))[0] for part in trailer.parts if mpf.is_view(part.kind)]
+    views = [
+        _read_view(part.data, segments.header(part.data), long_side)[0]
+        for part in trailer.parts
+        if mpf.is_view(part.kind)
+    ]
     if len(views) < len(starts):
         raise EOFError("one of its views is incomplete")
     return Picture(

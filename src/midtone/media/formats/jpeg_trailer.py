@@ -4,6 +4,7 @@ Clips and makers' data are found from the end of the file, or by adding up lengt
 padding, and only the index has to be written again.
 """
 
+import math
 import re
 import struct
 from contextlib import suppress
@@ -54,7 +55,7 @@ def _picture_end(data: bytes, at: int) -> int | None:
 
 def _decoded(data: bytes, header: Header, photo: Page) -> np.ndarray:
     height, width, _ = scans.frame(header)
-    companions.admit_companion(height * width, photo.raster.height * photo.raster.width)
+    companions.admit_companion(height * width, math.prod(photo.full_shape))
     return upright(scans.decode(data, header)[0], photo.orientation)
 
 

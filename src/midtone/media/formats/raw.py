@@ -12,6 +12,7 @@ from midtone.errors import SourceError
 from midtone.image.colour import SRGB
 from midtone.image.ranges import Planes
 from midtone.image.raster import Raster
+from midtone.image.resizing import fitted
 from midtone.image.threads import soon
 from midtone.media.picture import Admit, Metadata, Page, Picture
 from midtone.media.profiles import ColourTags, profile_for
@@ -69,10 +70,11 @@ def _page(development: Development, metadata: Metadata, height: int, width: int)
     return replace(page, orientation=development.scene.orientation)
 
 
-def read(file: BinaryIO, admit: Admit) -> Picture:
+def read(file: BinaryIO, admit: Admit, long_side: int | None = None) -> Picture:
     """One upright page of 16-bit sRGB, whose raster can be developed again at another exposure."""
     development, metadata, notes = read_scene(file, admit)
-    return Picture((_page(development, metadata, *development.shape),), encoding=_UNCOMPRESSED, notes=notes)
+    page = _page(development, metadata, *fitted(development.shape, long_side))
+    return Picture((replace(page, source_shape=development.shape),), encoding=_UNCOMPRESSED, notes=notes)
 
 
 def glance(file: BinaryIO, admit: Admit, least: int) -> tuple[Page, int]:

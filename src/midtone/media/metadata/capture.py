@@ -24,6 +24,9 @@ class Capture:
     """How much light the settings let in, from an arbitrary zero."""
 
 
+UNKNOWN = Capture()
+
+
 def _text(directory: Directory, tag: int) -> str:
     return entry.value.decode("latin-1").strip("\0 ") if (entry := directory.entries.get(tag)) else ""
 
