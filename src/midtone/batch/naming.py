@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from midtone.errors import UsageError
 from midtone.media import storage
-from midtone.media.catalogue import ANY_BY_EXTENSION, RAW, TIFF, Format, writable
+from midtone.media.catalogue import ANY_BY_EXTENSION, SAVED_AS, Format, writable
 from midtone.media.storage import Parts
 
 SUFFIX, FUSED = "-fixed", "-fused"
@@ -55,7 +55,7 @@ class Output:
 
         With a `tag` its name ends in that, wherever it goes.
         """
-        target, asked = TIFF if format is RAW else format, self.extension
+        target, asked = SAVED_AS.get(format, format), self.extension
         if asked and writable(asked)[0].is_clip != format.is_clip:
             if self.file:
                 kind = "clip" if format.is_clip else "photo"

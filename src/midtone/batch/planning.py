@@ -154,7 +154,7 @@ class Plan:
         try:
             format = None if source.error else _format(source, clips=not self._tag)
         except SourceError as error:
-            expected = ANY_BY_EXTENSION.get(extension)
+            expected = None if extension == ".ts" else ANY_BY_EXTENSION.get(extension)  # as often TypeScript
             if not (source.named or (expected and not (self._tag and expected.is_clip))):
                 self.passed_over[OTHER_FILE] += 1
                 known = extension in self.extensions or len(self.extensions) < _EXTENSIONS

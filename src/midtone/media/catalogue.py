@@ -61,12 +61,17 @@ MOV = _format("MOV", "mov qt", "video lossy")
 MKV = _format("MKV", "mkv", "video lossy")
 WEBM = _format("WebM", "webm", "video lossy")
 AVI = _format("AVI", "avi", "video lossy")
+TS = _format("MPEG-TS", "mts m2ts m2t ts", "video lossy")
+MPG = _format("MPEG-PS", "mpg mpeg vob", "video lossy")
+WMV = _format("WMV", "wmv asf", "video lossy")
 
 CLIPS = (MP4, MOV, MKV, WEBM, AVI)
+SAVED_AS = {RAW: TIFF, TS: MP4, MPG: MP4, WMV: MP4}
+"""The formats that are only read, each with the format that its results take by default."""
 WRITABLE = (JPEG, PNG, TIFF, WEBP, AVIF, HEIC, BMP, GIF, JXL)
 BY_EXTENSION = {extension: each for each in (*WRITABLE, RAW) for extension in each.extensions}
 """The pictures' formats."""
-ANY_BY_EXTENSION = BY_EXTENSION | {extension: each for each in CLIPS for extension in each.extensions}
+ANY_BY_EXTENSION = BY_EXTENSION | {extension: each for each in (*CLIPS, TS, MPG, WMV) for extension in each.extensions}
 
 _SIGNATURES = {
     JPEG: (b"\xff\xd8\xff",),
@@ -74,6 +79,8 @@ _SIGNATURES = {
     GIF: (b"GIF87a", b"GIF89a"),
     JXL: (b"\xff\x0a", b"\0\0\0\x0cJXL \r\n\x87\n"),
     RAW: (b"FUJIFILMCCD-RAW", b"IIRO", b"IIRS", b"MMOR", b"IIU\0", b"\0MRM", b"II\x1a\0\0\0HEAPCCDR", b"FOVb"),
+    MPG: (b"\0\0\1\xba", b"\0\0\1\xb3"),
+    WMV: (b"\x30\x26\xb2\x75\x8e\x66\xcf\x11",),
     TIFF: (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
 }
 _BRANDS = {RAW: (b"crx ",), AVIF: (b"avif", b"avis"), HEIC: (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")}
@@ -87,7 +94,7 @@ _SENSOR_DATA = (32803, 34892)  # the photometric values of a colour filter array
 def writable(extension: str) -> tuple[Format, str]:
     """The format that `jpg` or `.JPG` names, and the extension with its dot."""
     extension = "." + extension.removeprefix(".")
-    if (found := ANY_BY_EXTENSION.get(extension.lower())) is None or found is RAW:
+    if (found := ANY_BY_EXTENSION.get(extension.lower())) is None or found in SAVED_AS:
         choices = ", ".join(each.extensions[0][1:] for each in (*WRITABLE, *CLIPS))
         raise UsageError(f"cannot write {extension} files; the formats are {choices}")
     return found, extension
@@ -117,6 +124,13 @@ def _clip(head: bytes, named: Format | None) -> Format | None:
     return AVI if head[:4] == b"RIFF" and head[8:12] == b"AVI " else None
 
 
+def _is_transport_stream(file: BinaryIO) -> bool:
+    """Its packets start with 0x47 every 188 bytes, or every 192 on a camcorder. A recording may start inside one."""
+    head = file.read(8 * 192)
+    file.seek(0)
+    return any(head[at::size][:7] == b"G" * 7 and head[at + 1] != 0x47 for size in (188, 192) for at in range(size))
+
+
 def identify(file: BinaryIO, extension: str) -> Format | None:
     """The format by content. The extension only settles what content cannot."""
     head = file.read(64)
@@ -133,4 +147,6 @@ def identify(file: BinaryIO, extension: str) -> Format | None:
         return WEBP
     if head[:2] == b"BM" and int.from_bytes(head[14:18], "little") in _BMP_HEADERS:
         return BMP
+    if _is_transport_stream(file):
+        return TS
     return RAW if BY_EXTENSION.get(extension.lower()) is RAW else None  # some cameras write no header
