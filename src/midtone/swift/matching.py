@@ -5,6 +5,7 @@ exposure on which the surfaces that they share, their faces and their capture se
 matched: a close-up and a wide shot of one event rightly have different ones.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -27,17 +28,21 @@ _BLACK = 3e-4  # the light of level 1, added before a logarithm
 # The fit
 _LOWEST = np.array(Controls(-12.0, -1.0, -1.0, 0.0, -1.0, -1.0, -1.0, -2.0, -1.0).values())
 _HIGHEST = np.array(Controls(12.0, 1.0, 1.0, 6.0, 0.0, 1.0, 1.0, 2.0, 1.0).values())
-_STIFFNESS = np.array(Controls(0.2, 2.0, 2.0, 0.5, 2.0, 3.0, 2.0, 1.0, 1.5).values()) / 255
+_STIFFNESS = np.array(Controls(0.2, 1.0, 1.5, 0.5, 1.5, 2.0, 1.5, 1.0, 1.5).values()) / 255
 """Moving a control by 1 from the reference's costs as much as this error in every level, so it moves only for cause."""
 _OUTLIER = 12 / 255  # a cell that is this far off has half its say: something moved there
 _STEPS, _NUDGE = 8, 0.01
+_CLOSE = 2 / 255  # a fit that is within this needs no second try
+_RESHAPED = np.array(Controls(exposure=-0.3, highlights=0.6, shadows=0.15).values())
+"""Where that try sets out. Colour changes quickly as these controls leave 0, which holds the first fit there."""
 
 # The vote
 _STEP = 0.05
 _OFFSETS = np.arange(-10, 10 + _STEP / 2, _STEP)
 """The stops that a photo may need on top of the reference's exposure."""
 _COLOUR_SPREAD, _TEXTURE_SPREAD, _LEVEL_SPREAD = 0.2, 0.8, 0.25  # in stops, within one kind of surface
-_SURFACE_SAY = 4.0
+_SURFACE_SAY = 4.0  # the power to which their agreement is raised
+_FACE_SAY, _CAPTURE_SAY = 10.0, 5000.0  # how many times likelier each makes the exposure that it points to
 _KEY_SPREAD, _FACE_SPREAD, _CAPTURE_SPREAD = 0.6, 0.3, 0.1  # in stops: how far off each cue usually is
 _SAME_LIGHT = 600.0  # seconds after which the light is as likely to have changed as not
 _RELATED = 0.1, 0.35  # between these overlaps of their surfaces, photos go from unrelated to one event
@@ -127,14 +132,19 @@ def _shifted(controls: Controls[float], stops: float) -> np.ndarray:
     return np.clip(moved.values(), _LOWEST, _HIGHEST)
 
 
-def _fitted(cells: Planes, target: Planes, weights: Planes, start: np.ndarray) -> np.ndarray:
-    """The controls near `start` that take cells (4, N) to `target` (3, N): Levenberg-Marquardt on Cauchy's loss."""
-    weights, trial, damping = weights / (3 * weights.sum()), start, 0.01
+def _fitted(
+    errors_of: Callable[[np.ndarray], Planes], weights: Planes, start: np.ndarray, trial: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """The cost and the controls near `start` that leave the least errors (K, 3, N), for rows of controls (K, 9).
+
+    This is Levenberg and Marquardt's method on Cauchy's loss, setting out from `trial`.
+    """
+    weights, damping = weights / (3 * weights.sum()), 0.01
     best, least = start, np.inf
     for _ in range(_STEPS):
         nudges = np.where(trial + _NUDGE > _HIGHEST, -_NUDGE, _NUDGE)
-        results = _rendered(cells, trial + np.vstack([0 * nudges, np.diag(nudges)]))
-        errors, strain = results[0] - target, _STIFFNESS * (trial - start)
+        results = errors_of(trial + np.vstack([0 * nudges, np.diag(nudges)]))
+        errors, strain = results[0], _STIFFNESS * (trial - start)
         excess = (errors**2).mean(0) / _OUTLIER**2
         cost = 3 * _OUTLIER**2 * (weights * np.log1p(excess)).sum() + (strain**2).sum()
         if cost < least:
@@ -151,7 +161,7 @@ def _fitted(cells: Planes, target: Planes, weights: Planes, start: np.ndarray) -
         system, trial = (curvature + damping * np.diag(np.diag(curvature)))[np.ix_(free, free)], best.copy()
         trial[free] -= np.linalg.solve(system, gradient[free])
         trial = trial.clip(_LOWEST, _HIGHEST)
-    return best
+    return least, best
 
 
 def _by_overlap(shot: Shot, reference: Shot, overlap: Overlap) -> np.ndarray:
@@ -164,8 +174,19 @@ def _by_overlap(shot: Shot, reference: Shot, overlap: Overlap) -> np.ndarray:
     stops = np.quantile(np.diff(_stops(greys), axis=0)[0], 0.5, weights=unclipped, method="inverted_cdf")
     [target] = _rendered(theirs, np.array([reference.controls.values()]))
     # What is burnt or black in this photo cannot follow, and must not drag the rest along.
-    weights = weights * (1.02 - tone.ramp(greys[0], 0.93, 0.99)) * (0.05 + tone.ramp(greys[0], 0.004, 0.02))
-    return _fitted(ours, target, weights, _shifted(reference.controls, float(stops)))
+    weights = weights * (1.2 - tone.ramp(greys[0], 0.93, 0.99)) * (0.05 + tone.ramp(greys[0], 0.004, 0.02))
+    start = _shifted(reference.controls, float(stops))
+    clipped = tone.ramp(np.maximum(ours[:3].max(0), theirs[:3].max(0)), 0.94, 0.99)
+
+    def errors_of(controls: np.ndarray) -> Planes:
+        """A clipped cell has a false colour, so only its brightness counts."""
+        errors = _rendered(ours, controls) - target
+        return errors + clipped * (errors.mean(1, keepdims=True) - errors)
+
+    fits = [_fitted(errors_of, weights, start, start)]
+    if fits[0][0] > _CLOSE**2:
+        fits.append(_fitted(errors_of, weights, start, (start + _RESHAPED).clip(_LOWEST, _HIGHEST)))
+    return min(fits, key=lambda fit: fit[0])[1]
 
 
 def _shared_surfaces(shot: Shot, reference: Shot) -> np.ndarray:
@@ -193,7 +214,7 @@ def _same_light(ours: Capture, theirs: Capture) -> float:
     if ours.stops is None or theirs.stops is None:
         return 0.0
     apart = _SAME_LIGHT if ours.time is None or theirs.time is None else ours.time - theirs.time
-    return (1 if ours.camera == theirs.camera else 0.2) / (1 + (apart / _SAME_LIGHT) ** 2)
+    return (1 if ours.camera == theirs.camera else 0.02) / (1 + (apart / _SAME_LIGHT) ** 4)
 
 
 def _by_vote(shot: Shot, reference: Shot) -> np.ndarray:
@@ -205,10 +226,12 @@ def _by_vote(shot: Shot, reference: Shot) -> np.ndarray:
         red, green, blue = reference.face[1] - shot.face[1]
         # Skin of another colour is another person's, and says nothing of the light.
         same = reference.face[0] * shot.face[0] * float(_bell(np.hypot(red - green, blue - green), _COLOUR_SPREAD))
-        odds *= 1 + 10 * same * _bell(_OFFSETS - green, _FACE_SPREAD)
+        odds *= 1 + _FACE_SAY * same * _bell(_OFFSETS - green, _FACE_SPREAD)
     if trust := _same_light(shot.capture, reference.capture):
         by_settings = (reference.capture.stops or 0) - (shot.capture.stops or 0)
-        total, odds = odds.sum(), odds * (1 + 500 * trust * _bell(_OFFSETS - by_settings, _CAPTURE_SPREAD))
+        # The settings are either right or of no use, so the other cues may overrule them but do not pull at them.
+        say = _CAPTURE_SAY * trust * np.interp(by_settings, _OFFSETS, odds)
+        total, odds = odds.sum(), odds + say * _bell(_OFFSETS - by_settings, _CAPTURE_SPREAD)
         related = max(related, 1 - total / odds.sum())
     stops = float(np.interp(0.5, (odds.cumsum() - odds / 2) / odds.sum(), _OFFSETS))
     shared = _shifted(reference.controls, stops)

@@ -16,6 +16,9 @@ _TOLERANCE = 0.015  # of the longer side: room for parallax and a lens's distort
 _LEAST_INLIERS = 7
 _LEAST_SHARE = 0.02  # of a photo that the overlap must cover
 _ALIGNED, _CONFIRMED = 0.8, 0.3  # correlations of detail: that needs no search for features; that bears a search out
+_SEARCHED = 128  # pixels along the longer side, for finding a close-up within a wide shot
+_ZOOMS = 1.7 * 1.08 ** np.arange(14)
+_CONTAINED = 0.6  # the correlation that bears that search out, which tries so many places that it needs more
 
 
 def _detail(grey: Planes, side: int) -> Planes:
@@ -38,6 +41,15 @@ class Framing:
     @cached_property
     def thumbnail(self) -> Planes:
         return cv2.resize(self.grey, (2 * _WARPED, 2 * _WARPED), interpolation=cv2.INTER_AREA)
+
+    @cached_property
+    def pyramid(self) -> list[Planes]:
+        """Its detail at `_SEARCHED` pixels, and then reduced by each of `_ZOOMS`."""
+        size = np.array(self.grey.shape[::-1]) * (_SEARCHED / _SIDE)
+        sizes = [np.rint(size / zoom).clip(min=1).astype(int).tolist() for zoom in (1, *_ZOOMS)]
+        small = cv2.resize(self.grey, sizes[0], interpolation=cv2.INTER_AREA)
+        levels = (cv2.resize(small, each, interpolation=cv2.INTER_AREA) for each in sizes)
+        return [_detail(cv2.GaussianBlur(level, (0, 0), 0.7), 9) for level in levels]
 
     @cached_property
     def features(self) -> tuple[Planes, np.ndarray | None]:
@@ -108,6 +120,25 @@ def _by_features(ours: Framing, theirs: Framing) -> Overlap | None:
     return Overlap(grid, np.ascontiguousarray(moved.transpose(2, 0, 1), np.float32))
 
 
+def _within(close: Framing, wide: Framing) -> tuple[float, Planes]:
+    """The best correlation of one photo with any part of another, and the grid of places over that part."""
+    scene, best, low, high = wide.pyramid[0], 0.0, np.zeros(2), np.ones(2)
+    for template in close.pyramid[1:]:
+        if min(template.shape) >= 16 and all(np.less_equal(template.shape, scene.shape)) and template.std() > 0.1:
+            _, score, _, corner = cv2.minMaxLoc(cv2.matchTemplate(scene, template, cv2.TM_CCOEFF_NORMED))
+            if (score := score - 4 / template.size**0.5) > best:  # less what chance gives to a template so small
+                best = score
+                low, high = np.array([corner, np.add(corner, template.shape[::-1])]) / scene.shape[::-1]
+    return best, _grid(low, high)
+
+
+def _by_search(ours: Framing, theirs: Framing, whole: Planes) -> Overlap | None:
+    """A tight close-up, or one of a smooth subject, shares too few features with the wide shot."""
+    (closer, in_theirs), (wider, in_ours) = _within(ours, theirs), _within(theirs, ours)
+    found = Overlap(whole, in_theirs) if closer > wider else Overlap(in_ours, whole)
+    return found if max(closer, wider) > _CONFIRMED and _agreement(ours, theirs, found) > _CONTAINED else None
+
+
 def find_overlap(ours: Framing, theirs: Framing) -> Overlap | None:
     """Where the two photos show the same things, if they do anywhere."""
     whole = _grid(np.zeros(2), np.ones(2))
@@ -117,4 +148,4 @@ def find_overlap(ours: Framing, theirs: Framing) -> Overlap | None:
     if found and _agreement(ours, theirs, found) > max(unmoved, _CONFIRMED):
         return found
     # A frame that is nearly black or burnt has few features, but from a tripod it needs none.
-    return same if unmoved > 1.5 * _CONFIRMED else None
+    return same if unmoved > 1.5 * _CONFIRMED else _by_search(ours, theirs, whole)

@@ -1,8 +1,9 @@
 """The public HTTP API."""
 
+import json
 import shutil
 from collections.abc import Callable, Coroutine, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from enum import StrEnum
 from importlib.metadata import version
 from pathlib import Path
@@ -17,9 +18,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from midtone import limits
 from midtone.fusion.files import FuseOptions
 from midtone.fusion.methods import list_methods
-from midtone.models.catalogue import DEFAULT, list_models
+from midtone.models.catalogue import DEFAULT, list_models, load_model
 from midtone.photo.file_options import FileOptions
 from midtone.photo.options import SLIDERS, Adjustments, WhiteBalance
+from midtone.photo.reference import read_reference
 from midtone.photo.results import Result
 from midtone.web.service import Served, Service
 from midtone.web.workspace import plain_name
@@ -32,7 +34,8 @@ VERSION = version("midtone")
 _ANSWERS: dict[int | str, dict[str, Any]] = {
     200: {
         "description": "The file that the command would write. `X-Midtone-Status` is `fixed`, `unchanged` or `fused`,"
-        " and `X-Midtone-Notes` a percent-encoded JSON list of what could not be kept.",
+        " `X-Midtone-Notes` a percent-encoded JSON list of what could not be kept, and `X-Midtone-Controls` a JSON"
+        " object of the controls that were applied, if there were any.",
         "content": {"application/octet-stream": {}},
     },
     400: {"description": "An option is wrong"},
@@ -83,6 +86,9 @@ class FixForm(_Files):
     tint: float = _slider("tint")
     white_balance: WhiteBalance = Field("keep", description="`auto` makes the light neutral")
     denoise: float = Field(1, description="Up to 1, removes the noise that was exposed; up to 2, also the photo's own")
+    like: UploadFile | None = Field(None, description="Another photo of the shoot, whose result this one is to match")
+    resize: int | None = Field(None, description="The most pixels that the longer side may have")
+    again: bool = Field(False, description="Correct a file although midtone has corrected it before")
     model: ModelName = ModelName(DEFAULT)
     codec: str | None = Field(None, description=f"For clips: {', '.join(limits.CODECS)}")
 
@@ -118,7 +124,11 @@ async def _answer(
 
     try:
         with service.workspace.using(folder):
-            return service.download(await service.jobs.run(run), lambda: service.workspace.remove(folder))
+            result = await service.jobs.run(run)
+            response = service.download(result, lambda: service.workspace.remove(folder))
+            if result.controls:
+                response.headers["X-Midtone-Controls"] = json.dumps(result.controls)
+            return response
     except BaseException:
         service.workspace.remove(folder)
         raise
@@ -134,8 +144,13 @@ async def fix(
     """Fix the exposure of a photo or a clip."""
     form = _with_query(form, request)
     adjustments = Adjustments(**{field.name: getattr(form, field.name) for field in fields(Adjustments)})
-    chosen = adjustments, form.options(form.codec), str(form.model)
-    return await _answer(service, [form.file], lambda paths, folder: service.fix(paths[0], folder, *chosen))
+    options, model = replace(form.options(form.codec), again=form.again, resize=form.resize), str(form.model)
+
+    def work(paths: list[Path], folder: Path) -> Result:
+        like = read_reference(paths[1], load_model(model, service.device), adjustments, options) if form.like else None
+        return service.fix(paths[0], folder, adjustments, options, model, like=like)
+
+    return await _answer(service, [form.file, form.like] if form.like else [form.file], work)
 
 
 @_jobs.post("/fuse", response_class=FileResponse)

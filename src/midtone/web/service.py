@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote
 
 from fastapi import Depends, Request
@@ -27,6 +27,9 @@ from midtone.photo.results import FuseResult, Result
 from midtone.web.work_queue import WorkQueue
 from midtone.web.workspace import Workspace
 
+if TYPE_CHECKING:
+    from midtone.swift.matching import Shot
+
 
 class Service:
     def __init__(self, depth: int, device: str) -> None:
@@ -44,9 +47,10 @@ class Service:
         options: FileOptions,
         model: str,
         advance: Advance = lambda share: None,
+        like: "Shot | None" = None,
     ) -> Result:
         output = replace(Output.parse(f"{folder}/", options.format, one_source=True), temporary=True)
-        settings = replace(Settings.of(output, adjustments, options, model), tag=SUFFIX)
+        settings = replace(Settings.of(output, adjustments, options, model, like), tag=SUFFIX)
 
         def step(share: float) -> None:
             self.jobs.check()
