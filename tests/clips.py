@@ -57,14 +57,14 @@ def ffmpeg(*arguments):
     subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, arguments)], check=True)
 
 
-def _probe(path, *arguments):
+def probe(path, *arguments):
     command = ["ffprobe", "-v", "error", "-of", "json", *arguments, str(path)]
     return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
 
 def survey(path):
     """The frames' times, and everything else that must be kept."""
-    head = _probe(path, "-show_streams", "-show_format", "-show_chapters")
+    head = probe(path, "-show_streams", "-show_format", "-show_chapters")
     video = next(stream for stream in head["streams"] if stream["codec_type"] == "video")
     names = "codec_name width height color_range color_space color_transfer color_primaries"
     kept = {name: video.get(name) for name in names.split()}
@@ -79,7 +79,7 @@ def survey(path):
     kept["tracks"] = [
         (each["codec_name"], each.get("tags", {}).get("language"), each["disposition"]) for each in others
     ]
-    packets = _probe(path, "-show_packets", "-show_data_hash", "md5")["packets"]
+    packets = probe(path, "-show_packets", "-show_data_hash", "md5")["packets"]
     kept["packets"] = [
         [
             (round(float(each["pts_time"]), 3), each["data_hash"])
@@ -88,7 +88,7 @@ def survey(path):
         ]
         for track in others
     ]
-    frames = _probe(path, "-select_streams", "v:0", "-show_entries", "frame=best_effort_timestamp_time")["frames"]
+    frames = probe(path, "-select_streams", "v:0", "-show_entries", "frame=best_effort_timestamp_time")["frames"]
     return np.array([float(each.get("best_effort_timestamp_time", "nan")) for each in frames]), kept
 
 

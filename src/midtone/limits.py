@@ -27,8 +27,14 @@ VIDEO_FRAMES_HELD = 40
 FRAMES_AHEAD = 4
 """How many frames or packets may wait between two steps."""
 
-VIDEO_FLICKER, SEQUENCE_FLICKER = 0.06, 0.25
-"""The most log level that is evened out between frames; the second is about 0.8 of a stop."""
+SEQUENCE_FPS, FPS = 24, (0.1, 240.0)
+"""The frame rate at which a sequence is smoothed and by default played, and the range of `--fps`."""
+
+FILM_SIDE = 3840
+"""The longer side to which a sequence's photos are reduced for a film, unless `--resize` says otherwise."""
+
+VIDEO_FLICKER, SEQUENCE_FLICKER = 0.06, 0.5
+"""The most log level that is evened out between frames; the second is about 1.6 stops."""
 
 TILE_PIXELS, MAX_TILE_PIXELS = 1_500_000, 500_000
 """How many pixels all cores together have in the model at once, margins included; and how many one core has."""

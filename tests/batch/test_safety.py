@@ -249,7 +249,7 @@ def test_results_in_a_bucket_have_their_content_type(bucket):
 @pytest.fixture
 def forbid_decoding(monkeypatch):
     def forbid():
-        for module, name in ((worker, "_correct"), (resemblance, "_glimpse"), (resemblance, "glance")):
+        for module, name in ((worker, "_correct"), (resemblance, "_thumbnail"), (resemblance, "glance")):
             monkeypatch.setattr(module, name, lambda *arguments: pytest.fail("a file was decoded"))
 
     return forbid

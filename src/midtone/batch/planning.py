@@ -25,6 +25,7 @@ from midtone.media.storage import Parts
 
 if TYPE_CHECKING:
     from midtone.models.interface import Look
+    from midtone.photo.options import Adjustments
 
 EARLIER_RESULT, OTHER_FILE = "earlier result", "other file"
 _LOOKAHEAD = 10_000  # files of a bucket that are listed before their turn, so that their neighbours are known
@@ -71,6 +72,8 @@ class Job:
     """A photo on this machine that is too small to keep several cores busy, and whose result is yet to be made."""
     look: "Look | None" = None
     """In place of its own, for a photo of a sequence."""
+    adjustments: "Adjustments | None" = None
+    """In place of the batch's, for such a photo, whose automatic white balance is smoothed too."""
 
 
 def _file_id(location: str) -> str | None:

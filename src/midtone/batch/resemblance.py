@@ -5,12 +5,12 @@ from pathlib import Path
 
 from midtone.errors import MidtoneError
 from midtone.image.ranges import Planes
-from midtone.image.similarity import likeness
-from midtone.image.thumbnails import glimpse_of
+from midtone.image.similarity import scene_similarity
+from midtone.image.thumbnails import grey_thumbnail_of
 from midtone.media import mark, storage
 from midtone.media.files import check_megapixels, format_of, glance
 
-_SAME_PICTURE = 0.75  # between the likeness of a photo and its result, over 0.95, and that of two photos, under 0.3
+_SAME_PICTURE = 0.75  # between the similarity of a photo and its result, over 0.95, and that of two photos, under 0.3
 _EXIF_TIME = re.compile(rb"[12]\d{3}:\d\d:\d\d \d\d:\d\d:\d\d")
 
 
@@ -26,20 +26,20 @@ def share_a_time(first: Path, second: Path) -> bool | None:
     return bool(ours & theirs) if ours and theirs else None
 
 
-def _glimpse(path: Path) -> Planes:
+def _thumbnail(path: Path) -> Planes:
     format = format_of(path, clips=True)
     with storage.open_source(path) as file:
         if format.is_clip:
             from midtone.media.video.poster import read_poster
 
-            return glimpse_of(read_poster(file, format, check_megapixels))
-        return glimpse_of(glance(file, format, check_megapixels, 192)[0].raster)
+            return grey_thumbnail_of(read_poster(file, format, check_megapixels))
+        return grey_thumbnail_of(glance(file, format, check_megapixels, 192)[0].raster)
 
 
 def look_alike(first: Path, second: Path) -> bool | None:
     """Whether their texture agrees, whatever their exposure. None if they have too little of it to tell."""
     try:
-        found = likeness(_glimpse(first), _glimpse(second))
+        found = scene_similarity(_thumbnail(first), _thumbnail(second))
     except MidtoneError:
         return False
     return None if found is None else found >= _SAME_PICTURE

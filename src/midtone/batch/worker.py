@@ -29,7 +29,7 @@ from midtone.photo.results import Forecast, Outcome, Status
 if TYPE_CHECKING:
     from midtone.models.interface import Model
     from midtone.swift.matching import Shot
-    from midtone.video.clip import WatchedClip
+    from midtone.video.clip import MeasuredClip
 
 CORRECTED_NOTE = "midtone has corrected it before, so it got no second automatic correction; --again gives it one"
 UNMATCHED_NOTE = "--like matches photos, so this clip got its own correction"
@@ -107,7 +107,7 @@ def _once_only(job: Job, settings: Settings, before: bool, format: Format) -> tu
         return job, settings, notes
     held_back = settings.adjustments.strength > 0 and (format.is_clip or not settings.like)
     gently = replace(settings, adjustments=replace(settings.adjustments, strength=0))
-    return replace(job, look=None), gently, (CORRECTED_NOTE,) if held_back else notes
+    return replace(job, look=None, adjustments=None), gently, (CORRECTED_NOTE,) if held_back else notes
 
 
 def _correct(
@@ -118,13 +118,13 @@ def _correct(
     settings: Settings,
     context: Context,
     sidecars: tuple[bytes, ...],
-) -> "CorrectedPhoto | WatchedClip":
-    adjustments, options = settings.adjustments, settings.options
+) -> "CorrectedPhoto | MeasuredClip":
+    adjustments, options = job.adjustments or settings.adjustments, settings.options
     if format.is_clip:
-        from midtone.video.clip import watch_clip
+        from midtone.video.clip import measure_clip
 
-        reserve, advance, count_frame = context.reserve, context.advance, context.count_frame
-        return watch_clip(file, format, target, context.model, adjustments, options, reserve, advance, count_frame)
+        progress = context.reserve, context.advance, context.count_frame
+        return measure_clip(file, format, target, context.model, adjustments, options, *progress, sidecars)
     how = context.model, adjustments, partial(_admit, settings, context), context.advance, job.look
     return correct_photo(file, format, target, *how, sidecars, settings.like, options.resize)
 
@@ -157,7 +157,7 @@ def _fix(job: Job, source: Path, settings: Settings, context: Context) -> Outcom
     # A remote file whose extension was wrong goes where the plan did not look for other sources.
     overwrite = options.overwrite and job.destination in (None, destination)
     job = job if destination == job.destination else replace(job, destination=destination, rival=None, occupant=None)
-    sidecars = () if options.strip or format.is_clip else guard.read_sidecars(job)
+    sidecars = () if options.strip else guard.read_sidecars(job)
     recipe, timed = guard.with_sidecars(settings.recipe, sidecars), guard.on_disk(job.source, destination)
     label = _label(job, settings, destination)
     request = Request([source], recipe, label.route, options.strip, timed)
@@ -178,7 +178,7 @@ def _fix(job: Job, source: Path, settings: Settings, context: Context) -> Outcom
     with storage.open_source(source) as file:
 
         @cache
-        def corrected() -> "tuple[CorrectedPhoto | WatchedClip, bool, tuple[str, ...]]":
+        def corrected() -> "tuple[CorrectedPhoto | MeasuredClip, bool, tuple[str, ...]]":
             own, allowed, notes = _once_only(job, settings, before := provenance.is_corrected(source), format)
             return _correct(file, format, target, own, allowed, context, sidecars), before, notes
 

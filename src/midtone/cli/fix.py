@@ -37,6 +37,7 @@ def describe(parser: ArgumentParser) -> None:
     add("--resize", type=int, metavar="LONG_SIDE", help="reduce until the longer side has this many pixels")
     add("--dry-run", action="store_true", help="write nothing; report each photo's controls and clipping")
     add("--sequence", action="store_true", help="give each folder's photos one steady look, as for a timelapse")
+    add("--fps", type=float, metavar="N", help="with --sequence and -o film.mp4, the photos a second; by default 24")
     add("--codec", metavar="NAME", help=f"for clips: {', '.join(limits.CODECS)}; by default, the source's")
     add("--again", action="store_true", help="correct a file although midtone has corrected it before")
     add("--ray", metavar="ADDRESS", help="spread the batch over a running Ray cluster; needs the ray extra")
@@ -54,18 +55,34 @@ def _reference(given: Namespace, options: "FileOptions") -> "Shot | None":
     return read_reference(given.like, model, adjustments_of(given), options)
 
 
+def _check_steady(model: "Model") -> None:
+    if model.unsteady:
+        raise UsageError(f"{model.unsteady}: --sequence needs a swift model")
+
+
+def _film(given: Namespace, plan: "Plan", settings: "Settings", report: Report) -> None:
+    from midtone.batch.film import make_film
+    from midtone.models.catalogue import load_model
+
+    _check_steady(model := load_model(given.model, given.device))
+    fps = limits.SEQUENCE_FPS if given.fps is None else given.fps
+    with progress_bar("Filming", 2 * plan.photos) as advance:
+        make_film(plan.candidates(), settings, model, fps, report.add, advance)
+
+
 def _steadied(plan: "Plan", model: "Model", settings: "Settings") -> list["Job"]:
     """The photos that are done count too, so a run that goes on gives the rest the looks that they would have had."""
     from midtone.batch.guard import is_earlier_result
-    from midtone.video.sequence import steady_looks
+    from midtone.video.sequence import photo_settings, sequence_corrections
 
-    if model.unsteady:
-        raise UsageError(f"{model.unsteady}: --sequence needs a swift model")
+    _check_steady(model)
     jobs = list(plan)
     photos = [Path(job.source) for job in jobs if not (job.error or is_earlier_result(job, Path(job.source)))]
     with progress_bar("Looking", len(photos)) as advance:
-        looks = steady_looks(photos, model, settings.adjustments, settings.options, advance)
-    return [replace(job, look=looks.get(Path(job.source))) for job in jobs]
+        corrections = sequence_corrections(photos, model, settings.adjustments, settings.options, advance)
+        found = {photo: photo_settings(correction) for photo, correction in corrections}
+    chosen = (found.get(Path(job.source), (None, None)) for job in jobs)
+    return [replace(job, look=look, adjustments=own) for job, (look, own) in zip(jobs, chosen, strict=True)]
 
 
 def _execute(given: Namespace, plan: "Plan", settings: "Settings", report: Report) -> None:
@@ -105,6 +122,7 @@ def run(given: Namespace) -> int:
     if given.dry_run:
         from midtone.cli.forecast import ForecastReport
     report = ForecastReport(given.json) if given.dry_run else Report([Status.FIXED, Status.UNCHANGED], given.json)
+    from midtone.batch.film import names_a_clip
     from midtone.batch.naming import Output
     from midtone.batch.planning import Plan
     from midtone.batch.sources import is_one_file
@@ -127,12 +145,20 @@ def run(given: Namespace) -> int:
         choose_device(given.device)
     codec = given.codec and given.codec.lower().replace("h265", "hevc")
     options = replace(file_options(given), codec=codec, again=given.again, resize=given.resize)
-    output = Output.parse(destination, options.format, destination is not None and is_one_file(paths))
+    film = given.sequence and names_a_clip(destination)
+    if given.fps is not None and not film:
+        raise UsageError("--fps is the frame rate of a film: it needs --sequence and -o film.mp4")
+    if film and given.dry_run:
+        raise UsageError("--dry-run reports on each photo: leave out -o, which names a film")
+    output = Output.parse(destination, options.format, film or (destination is not None and is_one_file(paths)))
     asked = adjustments_of(given)
     settings = Settings.of(output, asked, options, given.model, _reference(given, options), sequence=given.sequence)
     settings = replace(settings, dry_run=given.dry_run)
-    with closing(report), closing(Plan(paths, output, given.recursive, options.overwrite)) as plan:
+    with (
+        closing(report),
+        closing(Plan(paths, Output() if film else output, given.recursive, options.overwrite)) as plan,
+    ):
         if plan.is_listed and not len(plan):
             raise nothing_found(given, plan.passed_over, plan.extensions)
-        _execute(given, plan, settings, report)
+        (_film if film else _execute)(given, plan, settings, report)
         return report.finish(plan.passed_over, plan.extensions)

@@ -10,8 +10,8 @@ from midtone import limits
 from midtone.errors import SourceError, UsageError
 from midtone.image.ranges import Planes
 from midtone.image.raster import Raster
-from midtone.image.similarity import SAME_SCENE, likeness
-from midtone.image.thumbnails import glimpse_of
+from midtone.image.similarity import SAME_SCENE, scene_similarity
+from midtone.image.thumbnails import grey_thumbnail_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Frame:
     @classmethod
     def of(cls, name: str, raster: Raster) -> "Frame":
         """Make the small copy from the raster."""
-        return cls(name, raster, glimpse_of(raster))
+        return cls(name, raster, grey_thumbnail_of(raster))
 
     @property
     def size(self) -> tuple[int, int]:
@@ -70,8 +70,12 @@ def _check_sizes(frames: Sequence[Frame]) -> None:
 def _oriented_like(frame: Frame, neighbour: Frame) -> Frame:
     """Rotate `frame` to match its neighbour. A camera that points up or down may tag frames inconsistently."""
     fitting = [turned for turns in range(4) if (turned := frame.turned(turns)).size == neighbour.size]
-    similar = (each for each in fitting if (likeness(each.thumbnail, neighbour.thumbnail) or 0) >= 2 * SAME_SCENE)
-    return next(similar, None) or max(fitting, key=lambda each: likeness(each.thumbnail, neighbour.thumbnail) or 0)
+    similar = (
+        each for each in fitting if (scene_similarity(each.thumbnail, neighbour.thumbnail) or 0) >= 2 * SAME_SCENE
+    )
+    return next(similar, None) or max(
+        fitting, key=lambda each: scene_similarity(each.thumbnail, neighbour.thumbnail) or 0
+    )
 
 
 def _check_scene(frames: Sequence[Frame], middle: int) -> None:
@@ -80,7 +84,7 @@ def _check_scene(frames: Sequence[Frame], middle: int) -> None:
     for first, second in sorted(combinations(range(len(frames)), 2), key=lambda pair: pair[1] - pair[0]):
         if (
             second not in scenes[first]
-            and (similar := likeness(frames[first].thumbnail, frames[second].thumbnail)) is not None
+            and (similar := scene_similarity(frames[first].thumbnail, frames[second].thumbnail)) is not None
         ):
             compared |= {first, second}
             if similar >= SAME_SCENE:

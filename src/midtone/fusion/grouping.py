@@ -11,8 +11,8 @@ import numpy as np
 from midtone import limits
 from midtone.fusion.bracket import by_exposure
 from midtone.image.ranges import Planes
-from midtone.image.similarity import SAME_SCENE, likeness, stops_apart
-from midtone.image.thumbnails import glimpse_of
+from midtone.image.similarity import SAME_SCENE, scene_similarity, stops_apart
+from midtone.image.thumbnails import grey_thumbnail_of
 from midtone.media import storage
 from midtone.media.catalogue import RAW, Format
 from midtone.media.files import format_of, glance
@@ -41,7 +41,7 @@ class Photo:
         format = format_of(path)
         with storage.open_source(path) as file:
             page, pixels = glance(file, format, admit, 256)
-        return cls(path, format, pixels, read_capture(page.metadata.exif), glimpse_of(page.raster))
+        return cls(path, format, pixels, read_capture(page.metadata.exif), grey_thumbnail_of(page.raster))
 
 
 def in_order(photos: Sequence[Photo]) -> tuple[list[Photo], Photo]:
@@ -64,10 +64,12 @@ def _continues(run: Sequence[Photo], photo: Photo) -> bool:
     if _pause(run[-1], photo) > _MAX_PAUSE:
         return False
     nearest = min(run[-limits.MAX_FRAMES :], key=lambda other: abs(other.thumbnail.mean() - photo.thumbnail.mean()))
-    if (alike := likeness(nearest.thumbnail, photo.thumbnail)) is None:
+    if (alike := scene_similarity(nearest.thumbnail, photo.thumbnail)) is None:
         return photo.capture.time is not None and _pause(run[-1], photo) < 3
     turns = range(1, 4) if photo.capture.time is not None else ()  # see `bracket._oriented_like`
-    others = (likeness(nearest.thumbnail, np.ascontiguousarray(np.rot90(photo.thumbnail, k))) or 0 for k in turns)
+    others = (
+        scene_similarity(nearest.thumbnail, np.ascontiguousarray(np.rot90(photo.thumbnail, k))) or 0 for k in turns
+    )
     return alike >= 1.5 * SAME_SCENE or any(each >= 2 * SAME_SCENE for each in others)
 
 

@@ -11,7 +11,7 @@ from midtone.fusion import alignment, ghosts
 from midtone.fusion.alignment import IDENTITY, ReducedFrame
 from midtone.fusion.bracket import pairs_from_middle
 from midtone.image.resampling import reduced, reduction
-from midtone.image.similarity import grey_of, grey_thumbnail, likeness
+from midtone.image.similarity import grey_of, grey_thumbnail, scene_similarity
 from midtone.image.threads import in_parallel
 
 _ALIGN_SIDE, _DEGHOST_SIDE = 1024, 512  # the long sides at which frames are aligned, and searched for movement
@@ -40,7 +40,7 @@ def find_warps(bracket: Sequence[WorkingFrame], middle: int) -> list[np.ndarray]
     def link(pair: tuple[int, int]) -> np.ndarray | None:
         own, neighbour = frames[pair[0]], frames[pair[1]]
         # A nearly black or white frame has nothing to track, and no detail that misalignment could double.
-        blank = likeness(grey_thumbnail(own.grey), grey_thumbnail(neighbour.grey)) is None
+        blank = scene_similarity(grey_thumbnail(own.grey), grey_thumbnail(neighbour.grey)) is None
         return IDENTITY if blank else alignment.find_warp(neighbour, own)
 
     pairs, warps = pairs_from_middle(len(bracket), middle), [IDENTITY] * len(bracket)

@@ -7,7 +7,7 @@ from midtone.image import transfer
 from midtone.image.ranges import Planes
 
 SAME_SCENE = 0.26
-"""The `likeness` from which two pictures show one scene."""
+"""The `scene_similarity` from which two pictures show one scene."""
 
 _BLACK, _WHITE = 4 / 255, 250 / 255
 _THUMBNAIL_SIDE = 96
@@ -70,13 +70,13 @@ def grey_thumbnail(grey: Planes) -> Planes:
     return cv2.resize(grey, (_THUMBNAIL_SIDE, _THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
 
 
-def likeness(first: Planes, second: Planes) -> float | None:
+def scene_similarity(first: Planes, second: Planes) -> float | None:
     """The normalised cross-correlation of two grey thumbnails at their best shift, whatever their exposures.
 
     It is near 1 for one scene and near 0 for different ones. It is None if too little is unclipped in both to tell.
 
     >>> image = np.random.default_rng(0).random((96, 96), np.float32)
-    >>> likeness(image, image / 4) > 0.9
+    >>> scene_similarity(image, image / 4) > 0.9
     True
     """
     tables = matching_luts(first, second)

@@ -89,5 +89,5 @@ def shrunk(raster: Raster, side: int) -> Raster:
     return Raster(from_planes(planes, np.float32 if raster.pixels.dtype.kind == "f" else np.uint16), raster.space)
 
 
-def glimpse_of(raster: Raster) -> Planes:
+def grey_thumbnail_of(raster: Raster) -> Planes:
     return grey_thumbnail(luma(to_model(shrunk(raster, 192).planes()[0], raster.space)[0]))

@@ -38,6 +38,11 @@ class Coding:
         """The stored luma of white, less that of black."""
         return (1 << self.bits) - 1 if self.full_range else 219 * self.level
 
+    @property
+    def neutral(self) -> int:
+        """The stored chroma of grey."""
+        return 128 * self.level
+
     @cached_property
     def to_stored(self) -> np.ndarray:
         """The matrix from R'G'B' in 0..1 to stored Y'CbCr, less its offsets."""
@@ -49,13 +54,23 @@ class Coding:
     @cached_property
     def _to_rgb(self) -> np.ndarray:
         inverse = np.linalg.inv(self.to_stored)
-        return np.column_stack([inverse, -inverse @ (self.black, 128 * self.level, 128 * self.level)])
+        return np.column_stack([inverse, -inverse @ (self.black, self.neutral, self.neutral)])
 
     def rgb(self, planes: Sequence[Planes]) -> Planes:
         """R'G'B' (3, H, W) in 0..1, from stored planes of one size. A single plane is grey."""
         if len(planes) == 1:
             return ((planes[0] - self.black) / np.float32(self.span))[None].repeat(3, axis=0)
         return combined(self._to_rgb, planes)
+
+    def store(self, values: Planes, plane: np.ndarray, more: Planes) -> None:
+        """Write the sum of `values` and `more`, in stored units, into an integer plane, rounded and saturated."""
+        total = cv2.addWeighted(values, 1, more, 1, 0, dtype=cv2.CV_8U if self.bits == 8 else cv2.CV_16U)
+        plane[:] = total if self.bits in (8, 16) else total.clip(max=(1 << self.bits) - 1)
+
+
+def resized(plane: Planes, shape: Sequence[int]) -> Planes:
+    """A plane at this height and width. It is bilinear, which is the mean of the pixels when it halves a side."""
+    return plane if plane.shape == tuple(shape) else cv2.resize(plane, (shape[1], shape[0]))
 
 
 def combined(matrix: np.ndarray, planes: Sequence[Planes] | Planes) -> Planes:

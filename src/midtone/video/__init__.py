@@ -1,1 +1,1 @@
-"""Fixes clips, streams of frames and sequences of photos, with a look that holds still."""
+"""Corrects clips, streams of frames and sequences of photos without flicker."""

@@ -1,7 +1,8 @@
-"""Fixes one clip. Decoding, correcting and encoding each run on their own thread."""
+"""Fixes one clip in two passes: it is measured whole, and then decoded, corrected and encoded on a thread each."""
 
 import shutil
-from collections.abc import Callable, Generator
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -11,108 +12,159 @@ from av import Packet, VideoFrame
 
 from midtone import limits
 from midtone.image.threads import ahead
-from midtone.media.catalogue import Format
+from midtone.media import sidecars
+from midtone.media.catalogue import MOV, MP4, Format
 from midtone.media.picture import Admit
-from midtone.media.video import codecs
+from midtone.media.video import codecs, hdr10, mp4
 from midtone.media.video.frames import coding_of, planes_of, time_of
 from midtone.media.video.reader import Clip, open_clip
-from midtone.media.video.writer import Writer, write_clip
-from midtone.photo.correction import Advance, Correction
+from midtone.media.video.scaling import limited
+from midtone.media.video.writer import Metadata, write_clip
+from midtone.photo.correction import Advance
 from midtone.photo.file import Saved
 from midtone.photo.file_options import FileOptions
 from midtone.photo.options import Adjustments
-from midtone.video.relighting import Relighter
+from midtone.video.analysis import Analysis
+from midtone.video.relighting import FrameRenderer, luma_thumbnail, reduced_frame
+from midtone.video.timeline import CLIP, Timeline
 
 if TYPE_CHECKING:
     from midtone.models.interface import Model
 
 Item = VideoFrame | Packet
 
-
-def _apply(relighter: Relighter, frame: VideoFrame, correction: Correction) -> None:
-    frame.make_writable()  # the decoder still predicts from it
-    relighter.apply(planes_of(frame), correction)
-
-
-def _steps(
-    clip: Clip, pixel_format: str, model: "Model", adjustments: Adjustments
-) -> Generator[tuple[Item, Callable[[], None] | None], None, None]:
-    """Each frame or other track's packet, with what corrects it if it needs that."""
-    relighter, last = None, 0.0
-    with closing(ahead(clip.read(pixel_format), limits.FRAMES_AHEAD)) as items:
-        for item in items:
-            if isinstance(item, Packet):
-                yield item, None
-                continue
-            relighter = relighter or Relighter(model, adjustments, coding_of(item), item.interlaced_frame)
-            correction, last = relighter.decide(planes_of(item), time_of(item) - last), time_of(item)
-            yield item, None if correction.is_idle else partial(_apply, relighter, item, correction)
+_MEASURING_SHARE = 0.1  # of the whole job
+_PRIMING_FRAMES = 6  # at the start of a shot, which the temporal filter sees before the first is corrected
+_ILLUMINATION_SIDE = 240  # about the long side, in pixels, from which each frame's illumination is taken
 
 
-def _corrected(clip: Clip, pixel_format: str, model: "Model", adjustments: Adjustments) -> Generator[Item, None, None]:
-    with closing(_steps(clip, pixel_format, model, adjustments)) as steps:
-        for item, correct in steps:
-            if correct:
-                correct()
-            yield item
-
-
-def _needs_fixing(clip: Clip, pixel_format: str, model: "Model", adjustments: Adjustments, advance: Advance) -> bool:
-    with closing(_steps(clip, pixel_format, model, adjustments)) as steps:
-        for _, correct in steps:
-            if correct:
-                return True
-            advance(0)
-    return False
-
-
-def _copy(
-    items: Generator[Item, None, None], clip: Clip, writer: Writer, advance: Advance, count_frame: Callable[[], None]
-) -> None:
+def _with_progress(
+    clip: Clip, items: Generator[Item, None, None], share: float, advance: Advance
+) -> Generator[Item, None, None]:
+    """The items, made on another thread. Going through all of them is `share` of the job."""
     done = 0.0
-    with closing(ahead(items, limits.FRAMES_AHEAD)) as results:
-        for item in results:
-            writer.write(item)
+    with closing(ahead(items, limits.FRAMES_AHEAD)) as prefetched:
+        for item in prefetched:
+            yield item
             if isinstance(item, VideoFrame):
-                count_frame()
-                advance(step := max(clip.share(item) - done, 0))
+                advance(share * (step := max(clip.share(item) - done, 0)))
                 done += step
 
 
+def _analyse(clip: Clip, pixel_format: str, model: "Model", adjustments: Adjustments, advance: Advance) -> Timeline:
+    analysis, coding = Analysis(model, adjustments, CLIP.interval), None
+    with closing(_with_progress(clip, clip.read(pixel_format), _MEASURING_SHARE, advance)) as items:
+        for number, frame in enumerate(item for item in items if isinstance(item, VideoFrame)):
+            coding, planes = coding or coding_of(frame), planes_of(frame)
+            thumbnail, reduced = luma_thumbnail(planes[0], coding), partial(reduced_frame, planes, coding)
+            analysis.add(thumbnail, reduced, time_of(frame), cut=number in clip.reshaped)
+    return Timeline(analysis, CLIP)
+
+
+def _correct(frame: VideoFrame, number: int, timeline: Timeline, renderer: FrameRenderer) -> VideoFrame:
+    correction = timeline.correction(
+        number, lambda: reduced_frame(planes_of(frame), renderer.coding, _ILLUMINATION_SIDE)
+    )
+    if correction.is_idle:
+        renderer.skip()
+    else:
+        frame.make_writable()  # the decoder still predicts from it
+        renderer.apply(planes_of(frame), correction)
+    return frame
+
+
+def _corrected(clip: Clip, encoding: codecs.Encoding, timeline: Timeline) -> Generator[Item, None, None]:
+    renderer, number, waiting = None, 0, deque[Item]()
+    with closing(ahead(clip.read(encoding.pixel_format, encoding.size), limits.FRAMES_AHEAD)) as items:
+        while (item := waiting.popleft() if waiting else next(items, None)) is not None:
+            if isinstance(item, VideoFrame):
+                renderer = renderer or FrameRenderer(coding_of(item), item.interlaced_frame)
+                if number == (shot := timeline.shot_around(number)).start:
+                    frames, wanted = [item], min(len(shot), _PRIMING_FRAMES)
+                    frames += [each for each in waiting if isinstance(each, VideoFrame)]
+                    while len(frames) < wanted and (following := next(items, None)) is not None:
+                        waiting.append(following)
+                        frames += [following] if isinstance(following, VideoFrame) else []
+                    renderer.start_shot([planes_of(each) for each in frames[:wanted]], timeline.correction(number))
+                    del frames
+                _correct(item, number, timeline, renderer)
+                number += 1
+            yield item
+
+
+def _brightest_frames(
+    clip: Clip, encoding: codecs.Encoding, timeline: Timeline, advance: Advance
+) -> Iterator[VideoFrame]:
+    """Corrected, the frames that were metered and those with the highest luma so far in their shot."""
+    metered, peak = set(timeline.metered.tolist()), 0
+    frames = (item for item in clip.read(encoding.pixel_format, encoding.size) if isinstance(item, VideoFrame))
+    for number, frame in enumerate(frames):
+        advance(0)
+        peak = -1 if number == timeline.shot_around(number).start else peak
+        if peak < (peak := max(peak, int(planes_of(frame)[0].max()))) or number in metered:
+            yield _correct(frame, number, timeline, FrameRenderer(coding_of(frame), frame.interlaced_frame))
+
+
 @dataclass(frozen=True)
-class WatchedClip:
-    """A clip that has been watched up to its first frame that needs a change. Its `source` must stay open."""
+class MeasuredClip:
+    """A clip whose corrections are decided, and which is yet to be rendered. Its `source` must stay open until then."""
 
     source: BinaryIO
     format: Format
     target: Format
     model: "Model"
-    adjustments: Adjustments
     encoding: codecs.Encoding
+    timeline: Timeline
     changed: bool
+    """Whether any frame is to be corrected or resized."""
+    controls: dict[str, float] | None
+    """The median of each over the clip."""
+    sidecars: Sequence[bytes]
     advance: Advance
     count_frame: Callable[[], None]
-    controls: dict[str, float] | None = None
+
+    def _copy(self, destination: BinaryIO, xmp: bytes | None, notes: tuple[str, ...]) -> Saved:
+        """Copy the source's bytes, and give them `xmp` if that is new."""
+        self.source.seek(0)
+        shutil.copyfileobj(self.source, destination)
+        if xmp and self.format in (MP4, MOV):
+            mp4.replace_xmp(destination, xmp)
+            return Saved(notes)
+        return Saved(notes + (f"{self.format.name} holds no XMP: its sidecar was left out",) * bool(xmp), copied=True)
+
+    def _light_levels(self) -> hdr10.LightLevels:
+        """They go into the stream's header, so the frames that may set them are corrected once beforehand."""
+        with open_clip(self.source, self.format) as clip:
+            return hdr10.measure_light_levels(_brightest_frames(clip, self.encoding, self.timeline, self.advance))
 
     def save(self, destination: BinaryIO, options: FileOptions) -> Saved:
         """Correct and encode the clip, or copy its bytes where neither the frames nor the options call for more."""
-        if not (self.changed or self.target is not self.format or options.strip or options.quality or options.codec):
-            self.source.seek(0)
-            shutil.copyfileobj(self.source, destination)
-            return Saved(copied=True)
+        with open_clip(self.source, self.format) as clip:
+            own, hdr = clip.boxes.xmp, hdr10.has_light_levels(clip.first)
+        xmp, notes = (None, ()) if options.strip else sidecars.merged(own, self.sidecars)
+        converted = self.target is not self.format or options.strip or options.quality or options.codec
+        if not (self.changed or converted):
+            return self._copy(destination, None if xmp == own else xmp, notes)
+        metadata = Metadata(options.strip, xmp, self._light_levels() if hdr else None)
         with (
             open_clip(self.source, self.format) as clip,
-            write_clip(destination, self.target, clip, self.encoding, options.strip) as writer,
+            write_clip(destination, self.target, clip, self.encoding, metadata) as writer,
         ):
-            items = _corrected(clip, self.encoding.pixel_format, self.model, self.adjustments)
-            _copy(items, clip, writer, self.advance, self.count_frame)
-        notes = tuple(dict.fromkeys([*self.encoding.notes, *writer.notes]))
+            corrected = _corrected(clip, self.encoding, self.timeline)
+            with closing(_with_progress(clip, corrected, 1 - _MEASURING_SHARE, self.advance)) as items:
+                for item in items:
+                    writer.write(item)
+                    if isinstance(item, VideoFrame):
+                        self.count_frame()
+        notes += tuple(dict.fromkeys([*self.encoding.notes, *writer.notes]))
+        notes += ("its picture changes shape, so some frames have black bars",) * bool(clip.reshaped)
+        notes += ("some of its frames are damaged, and were kept as a player shows them",) * clip.damaged
         if self.changed and self.model.unsteady:
             notes += (f"{self.model.unsteady}, which may flicker: swift does not",)
         return Saved(notes)
 
 
-def watch_clip(
+def measure_clip(
     source: BinaryIO,
     format: Format,
     target: Format,
@@ -122,12 +174,16 @@ def watch_clip(
     reserve: Admit,
     advance: Advance,
     count_frame: Callable[[], None],
-) -> WatchedClip:
-    """A clip that needs no change is copied, so it is first watched until a frame does."""
+    sidecars: Sequence[bytes] = (),
+) -> MeasuredClip:
+    """Decode a whole clip and decide each frame's correction. `sidecars` are its `.xmp` files, the weakest first."""
     with open_clip(source, format) as clip:
-        options.admit(pixels := clip.first.width * clip.first.height)
-        model().card.admit(pixels)
+        first = clip.first
+        options.admit(pixels := first.width * first.height)
+        size = limited((first.width, first.height), options.resize, first.interlaced_frame)
+        model().card.admit(size[0] * size[1])
         reserve(pixels * limits.VIDEO_FRAMES_HELD)
-        encoding = codecs.choose(clip, target, options.codec, options.quality)
-        changed = _needs_fixing(clip, encoding.pixel_format, model(), adjustments, advance)
-    return WatchedClip(source, format, target, model(), adjustments, encoding, changed, advance, count_frame)
+        encoding = codecs.choose(first, clip.video.codec_context, size, target, options.codec, options.quality)
+        timeline = _analyse(clip, encoding.pixel_format, model(), adjustments, advance)
+    decided = encoding, timeline, size != (first.width, first.height) or timeline.changes_anything, timeline.controls
+    return MeasuredClip(source, format, target, model(), *decided, sidecars, advance, count_frame)

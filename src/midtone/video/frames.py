@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 from PIL import Image
 
-from midtone import limits
 from midtone.errors import UsageError
 from midtone.image import thumbnails
 from midtone.image.ranges import from_planes, full_scale
@@ -17,7 +16,7 @@ from midtone.media.in_memory import Held, unwrap
 from midtone.models.catalogue import DEFAULT, load_model
 from midtone.photo.options import AdjustmentOptions, Adjustments
 from midtone.photo.rendering import render
-from midtone.video.steadier import Steadier
+from midtone.video.causal import CausalSmoother
 from midtone.video.temporal import TemporalFilter
 
 if TYPE_CHECKING:
@@ -32,15 +31,17 @@ def _fixed(frames: Iterable[Held], model: "Model", adjustments: Adjustments, sec
         raster, restore = unwrap(frame, model.card.admit)
         white = full_scale(raster.pixels.dtype)
         if form != (form := (raster.pixels.shape, raster.pixels.dtype)):
-            steadier, past = Steadier(model, adjustments, limits.VIDEO_FLICKER), TemporalFilter(white / 255)
-        correction = steadier.next(thumbnails.glimpse_of(raster), partial(replace, raster), seconds)
-        if steadier.light.cut or correction.is_idle:
-            past.forget()
+            smoother, temporal = CausalSmoother(model, adjustments), TemporalFilter(white / 255)
+        correction = smoother.next(thumbnails.grey_thumbnail_of(raster), partial(replace, raster), seconds)
+        if smoother.light.cut or correction.is_idle:
+            temporal.reset()
         if not correction.is_idle:
             source = raster
             if correction.noise and raster.opacity is None and white > 1:
-                calmer = np.stack(past(list(raster.colour.transpose(2, 0, 1)), correction.noise)) / np.float32(white)
-                source = replace(raster, pixels=from_planes(calmer, np.uint16))
+                filtered = np.stack(temporal(list(raster.colour.transpose(2, 0, 1)), correction.noise)) / np.float32(
+                    white
+                )
+                source = replace(raster, pixels=from_planes(filtered, np.uint16))
             render(raster, correction, lambda share: None, source)
         yield restore(raster.pixels)
 
@@ -53,10 +54,10 @@ def fix_frames(
     device: str = "auto",
     **adjustments: Unpack[AdjustmentOptions],
 ) -> Iterator[Held]:
-    """Yield a well-exposed copy of each frame as soon as it arrives, with a look that holds still.
+    """Yield a well-exposed copy of each frame as soon as it arrives, with a correction that does not flicker.
 
-    The frames and the options are those of `fix`. `fps` tells how long a second is, within which the look follows a
-    change of light.
+    The frames and the options are those of `fix`. `fps` is the stream's frame rate: the correction follows a change
+    of light within about a second.
 
     >>> frames = [np.full((48, 64, 3), 20, np.uint8)] * 3
     >>> [frame.shape for frame in fix_frames(frames, fps=25)]

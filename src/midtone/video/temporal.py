@@ -1,4 +1,4 @@
-"""Averages each pixel of a video with its own past, where nothing has moved, and else perhaps with its neighbours."""
+"""Temporal denoising: averages each pixel with its own past where nothing has moved, and elsewhere spatially."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,7 @@ from midtone.image.threads import in_parallel
 _BLOCK = 8
 _MEMORY = 0.8  # the share of the past in a still pixel, which leaves a third of the noise
 _LEAST, _MOST = 0.5, 6.0  # the mean difference between two frames that can be noise, in 8-bit levels
+_CLEAN = 0.5  # the grain, in 8-bit levels, that is no more than rounding
 _ROUNDING = 0.2, 0.4  # a codec moves whole blocks by a level, and those of the smaller, chroma planes more freely
 
 
@@ -26,6 +27,12 @@ def _quantile(values: Planes, share: float) -> float:
     return float(np.partition(sample, rank := int(share * len(sample)))[rank])
 
 
+def _grain(plane: np.ndarray) -> float:
+    """The mean difference between nearby pixels in the flattest parts of a plane."""
+    rows = np.asarray(plane[:: 2 * _BLOCK], np.float32)
+    return 1.5 * _quantile(cv2.blur(cv2.absdiff(rows, np.roll(rows, 4, 1)), (32, 1))[:, ::4], 0.2)
+
+
 def _smooth(plane: Planes, noise: float, need: Planes, scratch: Planes) -> None:
     """Shrink the fine detail of each block that holds no more of it than noise would, by Wiener's rule."""
     detail = np.subtract(cv2.blur(plane, (5, 5), scratch), plane, out=scratch)
@@ -35,11 +42,14 @@ def _smooth(plane: Planes, noise: float, need: Planes, scratch: Planes) -> None:
 
 
 class TemporalFilter:
+    """A recursive, motion-adaptive filter for the planes of consecutive frames."""
+
     def __init__(self, level: float) -> None:
         """`level` is one 8-bit level in the planes' units."""
-        self.level, self.past = level, list[Planes]()
+        self.level, self.past, self._averaged = level, list[Planes](), 0
 
-    def forget(self) -> None:
+    def reset(self) -> None:
+        """Start afresh, as after a cut."""
         self.past = []
 
     def _movement(
@@ -49,9 +59,7 @@ class TemporalFilter:
         drift, energy = _blocks(change, grid), _blocks(cv2.absdiff(change, 0), grid)
         shared = _quantile(drift, 0.5)
         # When the camera moves every block differs, so noise is also bounded by the grain within the frame.
-        rows = frame[:: 2 * _BLOCK]
-        grain = 1.5 * _quantile(cv2.blur(cv2.absdiff(rows, np.roll(rows, 4, 1)), (32, 1))[:, ::4], 0.2)
-        noise = float(np.clip(min(_quantile(energy, 0.4), grain), _LEAST * self.level, _MOST * self.level))
+        noise = float(np.clip(min(_quantile(energy, 0.4), _grain(frame)), _LEAST * self.level, _MOST * self.level))
         drift = np.abs(drift - shared)
         # A faint object changes a block's mean long before its energy.
         usual = max(float(np.clip(_quantile(drift, 0.5), 0.15 * noise, 0.6 * noise)), rounding * self.level)
@@ -61,15 +69,22 @@ class TemporalFilter:
             noise,
         )
 
+    def is_clean(self, plane: np.ndarray) -> bool:
+        """Whether a plane has too little grain for the filter to be worth its time."""
+        return _grain(plane) < _CLEAN * self.level
+
     def __call__(self, planes: Sequence[np.ndarray], amount: float, spatial: bool = False) -> list[Planes]:
-        """The planes, the largest first, with `amount` of the filter. They are valid until the next call."""
+        """The planes, the largest first, with `amount` of the filter, from 0 to 1. They are valid until the next call.
+
+        With `spatial`, what has moved is smoothed within the frame instead.
+        """
         frames = [plane.astype(np.float32) for plane in planes]
         if (
             not amount
             or min(frames[-1].shape) < _BLOCK
             or [each.shape for each in frames] != [each.shape for each in self.past]
         ):
-            self.past = frames
+            self.past, self._averaged = frames, 1
             return frames
         height, width = frames[0].shape
         grid, numbers = (-(-width // _BLOCK), -(-height // _BLOCK)), range(len(frames))
@@ -80,7 +95,9 @@ class TemporalFilter:
 
         movements, shared, noises = zip(*in_parallel(compare, numbers), strict=True)
         moved = cv2.dilate(np.maximum.reduce(movements), np.ones((3, 3), np.uint8))
-        memory = np.float32(amount * _MEMORY) * ((1.6 - moved) / 0.6).clip(0, 1)
+        # A plain mean of the first few frames is the quickest way down to the steady level of noise.
+        most, self._averaged = min(self._averaged / (self._averaged + 1), _MEMORY), self._averaged + 1
+        memory = np.float32(amount * most) * ((1.6 - moved) / 0.6).clip(0, 1)
 
         def mix(k: int) -> None:
             self.past[k] -= shared[k]

@@ -1,7 +1,6 @@
 """Chooses a clip's encoder and its settings: the source's own codec and form, wherever they can be kept."""
 
 import os
-import struct
 from dataclasses import dataclass, field
 
 import av
@@ -10,7 +9,7 @@ import numpy as np
 from midtone.errors import DestinationError, SourceError
 from midtone.media.catalogue import Format
 from midtone.media.video.frames import depth, is_full_range
-from midtone.media.video.reader import Clip
+from midtone.media.video.scaling import Size
 
 os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder otherwise prints its settings
 
@@ -26,10 +25,11 @@ class _Encoder:
     options: dict[str, str] = field(default_factory=dict)
 
 
+_X265 = {"preset": "veryfast", "dolbyvision": "0", "x265-params": "log-level=none"}
 _VPX = {"deadline": "good", "cpu-used": "4", "b": "0"}
 _ENCODERS = {
     "h264": _Encoder("libx264", "MP4 MOV MKV AVI", (45, 18, 8), {"preset": "medium"}),
-    "hevc": _Encoder("libx265", "MP4 MOV MKV", (45, 18, 8), {"preset": "veryfast", "dolbyvision": "0"}),
+    "hevc": _Encoder("libx265", "MP4 MOV MKV", (45, 18, 8), _X265),
     "vp9": _Encoder("libvpx-vp9", "MP4 MKV WebM", (60, 22, 6), _VPX | {"row-mt": "1"}),
     "vp8": _Encoder("libvpx", "MKV WebM", (60, 8, 4), _VPX | {"b": "100M", "auto-alt-ref": "0"}),
     "av1": _Encoder("libsvtav1", "MP4 MKV WebM", (60, 22, 6), {"preset": "8"}),
@@ -43,8 +43,11 @@ _PRORES_PROFILES = ("apco", "apcs", "apcn", "apch", "ap4h", "ap4x")
 
 @dataclass(frozen=True)
 class Encoding:
+    """An FFmpeg encoder with its settings, and notes on what it cannot hold."""
+
     encoder: str
     pixel_format: str
+    size: Size
     options: dict[str, str]
     notes: tuple[str, ...]
 
@@ -56,9 +59,9 @@ def _codec(own: str, target: Format, asked: str | None) -> str:
     return asked or (own if own in fitting else fitting[0])
 
 
-def _pixel_format(frame: av.VideoFrame, encoder: str, notes: list[str]) -> str:
+def _pixel_format(frame: av.VideoFrame, size: Size, encoder: str, notes: list[str]) -> str:
     """The planar Y'CbCr form that loses least."""
-    own, odd = frame.format, encoder in ("libx264", "libx265", "libsvtav1") and (frame.width % 2 or frame.height % 2)
+    own, odd = frame.format, encoder in ("libx264", "libx265", "libsvtav1") and (size[0] % 2 or size[1] % 2)
 
     def chroma(format: av.VideoFormat) -> int:
         return (
@@ -88,36 +91,31 @@ def _pixel_format(frame: av.VideoFrame, encoder: str, notes: list[str]) -> str:
     return best.name
 
 
-def _mastering(frame: av.VideoFrame) -> list[str]:
-    """HDR10's mastering display (SMPTE ST 2086), in the words of x265."""
-    if (data := frame.side_data.get("MASTERING_DISPLAY_METADATA")) is None:
-        return []
-    numerators, denominators = np.reshape(struct.unpack_from("20i", bytes(data)), (10, 2)).T
-    *places, darkest, brightest = np.rint(numerators / denominators.clip(1) * ([50_000] * 8 + [10_000] * 2)).astype(int)
-    red, green, blue, white = (f"({x},{y})" for x, y in zip(places[::2], places[1::2], strict=True))
-    return [f"master-display=G{green}B{blue}R{red}WP{white}L({brightest},{darkest})"]
-
-
-def choose(clip: Clip, target: Format, asked: str | None, quality: int | None) -> Encoding:
-    source, frame, notes = clip.video.codec_context, clip.first, list[str]()
+def choose(
+    frame: av.VideoFrame,
+    source: av.CodecContext | None,
+    size: Size,
+    target: Format,
+    asked: str | None,
+    quality: int | None,
+) -> Encoding:
+    """The encoding of a clip that starts with `frame`. `source` is its decoder, unless it is made of photos."""
+    notes = list[str]()
     dolby = frame.side_data.get("DOVI_METADATA") is not None
     if dolby and frame.color_trc not in (16, 18) and is_full_range(frame):
         raise SourceError("it is Dolby Vision profile 5, whose colours midtone cannot read")
-    notes += ["dropped, as made for the old exposure: Dolby Vision's metadata"] * dolby
-    codec = _codec(own := source.codec.canonical_name, target, asked)
-    if codec != own and not asked:
+    codec = _codec(own := source.codec.canonical_name if source else "h264", target, asked)
+    if source and codec != own and not asked:
         notes.append(f"its {own} video was saved as {codec}")
     encoder = _ENCODERS[codec]
     options = dict(encoder.options)
     if encoder.factors:
         factor = round(np.interp(quality or DEFAULT_QUALITY, (1, DEFAULT_QUALITY, 100), encoder.factors))
         options |= dict.fromkeys(("qmin", "qmax") if codec in ("mpeg4", "mjpeg") else ("crf",), str(factor))
-    if codec == "hevc":
-        options["x265-params"] = ":".join(["log-level=none", *_mastering(frame)])
-    if codec == own == "prores" and source.codec_tag in _PRORES_PROFILES:
+    if source and codec == own == "prores" and source.codec_tag in _PRORES_PROFILES:
         options["profile"] = str(_PRORES_PROFILES.index(source.codec_tag))
     if target.name == "AVI":
         options["bf"] = "0"  # it has no way to say that frames are out of order
     if frame.interlaced_frame and codec in ("h264", "prores", "mpeg4"):
         options["flags"] = "+ildct+ilme"
-    return Encoding(encoder.name, _pixel_format(frame, encoder.name, notes), options, tuple(notes))
+    return Encoding(encoder.name, _pixel_format(frame, size, encoder.name, notes), size, options, tuple(notes))

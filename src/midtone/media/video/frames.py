@@ -16,6 +16,7 @@ _SHARES = {1: yuv.BT709, 5: yuv.BT601, 6: yuv.BT601, 7: (0.212, 0.087), 9: yuv.B
 
 
 def depth(format: VideoFormat) -> int:
+    """Bits a sample."""
     return format.components[0].bits
 
 
@@ -35,6 +36,7 @@ def planes_of(frame: VideoFrame) -> list[np.ndarray]:
 
 
 def is_full_range(frame: VideoFrame) -> bool:
+    """Whether black is stored as 0, and not as 16."""
     grey = len(frame.format.components) < 3 and frame.color_range != LIMITED_RANGE
     return frame.color_range == FULL_RANGE or frame.format.name.startswith("yuvj") or grey
 
