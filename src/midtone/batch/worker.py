@@ -139,7 +139,7 @@ def _forecast(
     like, admit = None if formats[0].is_clip else settings.like, partial(_admit, settings, context)
     with storage.open_source(source) as file:
         how = context.model, settings.adjustments, admit, own.look, like, settings.options.resize
-        found = predict(file, *formats, *how)
+        found = predict(file, formats[0], formats[1], *how)
     changed, error = found.changed or formats[0] is RAW, None
     try:
         writes = decide(lambda: not (changed or recodes(*formats, settings.options))) in (Action.CREATE, Action.REPLACE)

@@ -29,7 +29,8 @@ def raster_of(image: Any, name: str, model: "Model") -> Raster:
         image = as_array(image)
     if not isinstance(image, np.ndarray | Image.Image):
         raise UsageError(f"{name} takes an array, a PIL image or a tensor, not {type(image).__name__}")
-    return unwrap(image, model.card.admit, copy=False)[0]
+    picture: Any = image
+    return unwrap(picture, model.card.admit, copy=False)[0]
 
 
 def capture_of(image: object) -> Capture:

@@ -73,7 +73,7 @@ class Overlap:
 
     @property
     def inside(self) -> Planes:
-        return ((self.theirs >= 0) & (self.theirs <= 1)).all(0).astype(np.float32)
+        return np.asarray(((self.theirs >= 0) & (self.theirs <= 1)).all(0), np.float32)
 
     def sample(self, ours: Planes, theirs: Planes) -> tuple[Planes, Planes]:
         """Square images (N, N) or (N, N, C) of the two photos, at those places."""
