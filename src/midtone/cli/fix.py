@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from midtone import extras, limits
 from midtone.cli.adjustments import adjustments_of, describe_adjustments
+from midtone.cli.forecast import ForecastReport
 from midtone.cli.results import Report, describe_files, file_options, nothing_found
 from midtone.cli.terminal import FrameRate, progress_bar
 from midtone.errors import UsageError
@@ -105,9 +106,8 @@ def _execute(given: Namespace, plan: "Plan", settings: "Settings", report: Repor
             outcomes = run_on_cluster(given.ray, jobs, settings, locate(given.model), given.device)
         else:
             many = plan.small >= _PROCESS_BATCH and cores() > 1 and not given.sequence
-            light = (
-                many and settings.card.max_megapixels is None and choose_device(given.device) == "cpu"
-            )  # each loads the model
+            # Each process loads the model, so it must be a light one.
+            light = many and settings.card.max_megapixels is None and choose_device(given.device) == "cpu"
             outcomes = run_in_threads(jobs, settings, load, advance, rate.count, given.model if light else None)
         with closing(outcomes):
             for outcome in outcomes:
@@ -119,8 +119,6 @@ def _execute(given: Namespace, plan: "Plan", settings: "Settings", report: Repor
 
 def run(given: Namespace) -> int:
     """Run the command, and return its exit status."""
-    if given.dry_run:
-        from midtone.cli.forecast import ForecastReport
     report = ForecastReport(given.json) if given.dry_run else Report([Status.FIXED, Status.UNCHANGED], given.json)
     from midtone.batch.film import names_a_clip
     from midtone.batch.naming import Output

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from midtone.models.interface import Model
     from midtone.swift.matching import Shot
 
+_SIDE = 500  # pixels, about as many as the analysis of any photo looks at
+
 
 def _shot(raster: Raster, capture: Capture, model: "Model", adjustments: Adjustments) -> "Shot":
     if not ((decision := prepare([raster], model, adjustments)) and decision.statistics[0].signal):
@@ -34,7 +36,7 @@ def _from_file(
         if not options.again and mark.is_corrected(file, format):
             adjustments = replace(adjustments, strength=0)
         file.seek(0)
-        page = read_picture(file, format, options.admit).pages[0]
+        page = read_picture(file, format, options.admit, _SIDE).pages[0]
     return _shot(page.raster, read_capture(page.metadata.exif), model, adjustments)
 
 

@@ -176,10 +176,10 @@ def _by_overlap(shot: Shot, reference: Shot, overlap: Overlap) -> np.ndarray:
     # What is burnt or black in this photo cannot follow, and must not drag the rest along.
     weights = weights * (1.2 - tone.ramp(greys[0], 0.93, 0.99)) * (0.05 + tone.ramp(greys[0], 0.004, 0.02))
     start = _shifted(reference.controls, float(stops))
-    clipped = tone.ramp(np.maximum(ours[:3].max(0), theirs[:3].max(0)), 0.94, 0.99)
+    clipped = 0.7 * tone.ramp(np.maximum(ours[:3].max(0), theirs[:3].max(0)), 0.94, 0.99)
 
     def errors_of(controls: np.ndarray) -> Planes:
-        """A clipped cell has a false colour, so only its brightness counts."""
+        """A clipped cell has a false colour, so its brightness counts for more."""
         errors = _rendered(ours, controls) - target
         return errors + clipped * (errors.mean(1, keepdims=True) - errors)
 
