@@ -13,7 +13,7 @@ from measure import MIDTONE, compare, print_table, well_exposed
 SIZES = {"4": (2464, 1648), "12": (4032, 3024), "24": (6000, 4000)}
 XYZ_TO_CAMERA = (7034, -804, -1014, -4420, 12564, 2058, -851, 1994, 5758)  # ten-thousandths, for a typical sensor
 SRGB_TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
-OUTPUTS = {"JPEG": ("jpg", ["-j92"]), "16-bit TIFF": ("tif", ["-tz", "-b16"])}
+OUTPUTS = {"JPEG": ("jpg", ["-j92"]), "16-bit TIFF": ("tif", ["-t", "-b16"])}
 
 
 def write_dng(path: Path, width: int, height: int) -> Path:

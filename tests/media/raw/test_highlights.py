@@ -3,6 +3,9 @@
 import dngs
 import numpy as np
 import pytest
+import tifffile
+
+import midtone
 
 RAMP = np.geomspace(0.3, 6, 240)[None, :, None] * np.ones((64, 1, 1))
 """From well below the sensor's white to well above it."""
@@ -44,3 +47,19 @@ def test_a_bright_even_backdrop_is_not_taken_for_a_clipped_one(tmp_path):
 def test_a_sensor_that_clips_below_its_stated_white_has_no_pink_highlights(tmp_path):
     path = dngs.write(tmp_path / "a.dng", RAMP * (1, 1, 1), sensor_tags={50717: ("I", 1, 20000)})
     assert np.ptp(dngs.developed(path, -1.5)[32], axis=1).max() < 4
+
+
+@pytest.mark.parametrize("strength", [0, 1])
+def test_lower_exposure_brings_back_detail_that_looked_white(tmp_path, strength):
+    light = dngs.landscape()
+    light[:40] = np.where(np.arange(180) // 10 % 2, 1.3, 1.6)[:, None]  # clouds, in which only red has not clipped
+    source = dngs.write(tmp_path / "a.dng", light)
+    usual, darker = (
+        tifffile.imread(midtone.fix_file(source, tmp_path / f"{k}.tif", strength=strength, exposure=k).destination)
+        / 257
+        for k in (0, -1.5)
+    )
+    steps = [(each[20, 5::20] - each[20, 15::20]).mean() for each in (usual, darker)]
+    assert steps[0] < 2 < 8 < steps[1]
+    assert np.ptp(darker[5:35], axis=2).max() < 6
+    assert darker[60:].mean() < 0.7 * usual[60:].mean()
