@@ -1,4 +1,4 @@
-"""Times the library on arrays, beside the unguarded Swift in eager PyTorch, and `Tone` alone."""
+"""Times the library on arrays, beside `swift-lol` in eager PyTorch, and `measure` alone."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -26,14 +26,20 @@ def rows(path: Path | None, runs: int) -> Iterator[list[str]]:
     for width, height in SIZES:
         pixels = cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
         fix, stream = partial(midtone.fix, pixels, model=model), midtone.fix_frames(repeat(pixels), model=model)
-        calls = [partial(eager, module, pixels), fix, partial(fix, denoise=0), partial(next, stream)]
+        calls = [
+            partial(eager, module, pixels),
+            fix,
+            partial(fix, denoise=0),
+            partial(next, stream),
+            partial(midtone.measure, pixels),
+        ]
         count = 1 if width > 2000 else runs * (10 if width < 100 else 1)
         baseline, *ours = (time_calls({"": call}, count)[""] for call in calls)  # PyTorch's threads spin after a call
         yield [f"{width}x{height}", f"{1000 * baseline:.0f}", *(f"{1000 * t:.1f} ({baseline / t:.1f}x)" for t in ours)]
-    thumbnail = np.full((3, 128, 128), 0.1, np.float32)
-    yield ["Tone alone", "", f"{1000 * time_calls({'': partial(model.tone, thumbnail)}, 10 * runs)['']:.1f}", "", ""]
 
 
 if __name__ == "__main__":
     given = photo_arguments(__doc__, runs=7)
-    print_table(["Array", "PyTorch, ms", "fix, ms", "With denoise=0", "fix_frames"], rows(given.photo, given.runs))
+    print_table(
+        ["Array", "PyTorch, ms", "fix, ms", "With denoise=0", "fix_frames", "measure"], rows(given.photo, given.runs)
+    )

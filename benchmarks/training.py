@@ -3,27 +3,25 @@
 import argparse
 import tempfile
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import torch
 from measure import print_table, time_calls
 
 from midtone.networks.registry import build
-from midtone.research.training.batches import Sampler
 from midtone.research.training.dataset import find_scenes
-from midtone.research.training.image_cache import load_cache
 from midtone.research.training.loop import objective_for
 from midtone.research.training.recipe import read_recipe
+from midtone.research.training.run import sampler_for
 from midtone.research.training.step import TrainingStep
 
 
 def row(name: str, data: Path, runs: int, scratch: Path) -> list[str]:
-    recipe, cuda = read_recipe(name), torch.cuda.is_available()
+    recipe, cuda = read_recipe(name, {"data": {"samples": 500, "patches": 100}}), torch.cuda.is_available()
     device = torch.device("cuda" if cuda else "cpu")
-    cache = load_cache(*find_scenes(data, {}), recipe.data, scratch, device, lambda done: None)
+    sampler = sampler_for(recipe, *find_scenes(data, {}), scratch, device, lambda done: None)
     network = build(recipe.network, recipe.settings).to(device)
-    draw = partial(Sampler(cache, recipe.data).draw, cache.training)
+    draw = sampler.training_batch
     training_step = TrainingStep(
         network, objective_for(network, recipe, cuda).to(device), draw, recipe.optimiser, graphed=cuda
     )

@@ -1,7 +1,7 @@
 """Swift's meter: a small network that sets the controls from the statistics of a picture's light.
 
-Two bounds do the work of many special cases: exposure is limited by the highlights, and colour and contrast move only
-as far as the light does. The network chooses within them.
+Three bounds do the work of many special cases: brightening is limited by the highlights, darkening by how pale the
+picture is, and colour and contrast move only as far as the light does. The network chooses within them.
 """
 
 import torch
@@ -32,17 +32,19 @@ class Meter(nn.Module):
         up, down, shadows = (F.leaky_relu(move, 0.01 * self.training) for move in moves)
         room = tuning.OVERSHOOT - (tone.decode(named(statistics, "metered 98")) + 1e-5).log2()
         brightening = room.clamp(max=tuning.MOST_EXPOSURE) * up.tanh()
-        darkening, shadows = tuning.MOST_DARKENING * (down / 2).tanh(), shadows.tanh()
+        subject, frame = named(statistics, "metered 25"), named(statistics, "peak 70")
+        room = tuning.MOST_DARKENING * tone.ramp(subject, *tuning.PALE_SUBJECT) * tone.ramp(frame, *tuning.PALE_FRAME)
+        darkening, shadows = room * (down / 3).tanh(), shadows.tanh()
         lift, change = (brightening / 2 + 2 * shadows).tanh(), (brightening + darkening + 2 * shadows).tanh()
         darkest = named(statistics, "peak 0.5")
         veil = 3 * glare.sigmoid() * darkest.clamp(max=0.1) + 0.06 * (floor - 2).sigmoid()
         highlights = -highlights.sigmoid() * (brightening / 1.5).tanh()
-        nothing = 0 * lift
+        nothing = 0 * lift  # the colour of the light is kept
         return Controls(
             exposure=brightening - darkening,
             highlights=highlights,
             shadows=shadows,
-            whites=darkening * (whites + 1).sigmoid() - 2 * highlights,
+            whites=darkening * (0.78 + 0.22 * whites.sigmoid()) - 2 * highlights,
             blacks=-(lift.relu() * veil + darkening.relu().tanh() * haze.sigmoid() * darkest.clamp(max=tuning.VEIL))
             / tuning.VEIL,
             contrast=0.8 * change * contrast.tanh(),

@@ -79,7 +79,7 @@ class SwiftLook(TiledLook):
 
     @property
     def noise(self) -> float:
-        return float(tone.denoising(self.tables.gains, 1.0).max())
+        return self.tables.exposed_noise
 
     @property
     def is_idle(self) -> bool:
@@ -120,8 +120,8 @@ class SwiftLook(TiledLook):
         padding = (0, -height % ALIGNMENT), (0, -width % ALIGNMENT)
         lights = cv2.copyMakeBorder(lights, *padding[0], *padding[1], cv2.BORDER_REPLICATE)
         lights = cv2.resize(lights, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
-        gain = cv2.remap(self.tables.gains, np.zeros_like(lights), lights, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-        if not (amount := tone.denoising(gain, denoise)).any():
+        gain, amount = self.tables.denoising(lights, denoise)
+        if not amount.any():
             return planes, None
         padded = np.pad(planes, ((0, 0), *padding), "edge") if height % ALIGNMENT or width % ALIGNMENT else planes
         [residual] = self.model.denoiser(padded, gain[None], self.measured_noise()[:, None, None])

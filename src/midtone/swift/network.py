@@ -23,7 +23,7 @@ from midtone.swift.white_balance import neutralising
 
 
 class SwiftSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    meter_width: Width = 96
+    meter_width: Width = 128
     widths: tuple[Width, Width, Width] = (16, 32, 64)
     """Of the denoiser, at 1/2, 1/4 and 1/8 size."""
 
@@ -65,8 +65,8 @@ class Swift(TiledNetwork):
         if not denoise:
             return toned
         light = F.avg_pool2d((light + tuning.TOE).log(), 4).exp() - tuning.TOE
-        gain = tone.noise_gain(light.clamp(min=0), stages)[:, None]
+        gain = tone.noise_gain(light := light.clamp(min=0), stages)[:, None]
         with self.half_precision(tile):
             residual = self.denoiser(toned, gain, noise[..., None, None]).float()
-        share = tone.denoising(gain, amount[..., None, None])
+        share = tone.denoising(light, stages, amount[..., None])[:, None]
         return toned + residual * F.interpolate(share, scale_factor=4, mode="bilinear")

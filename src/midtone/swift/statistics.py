@@ -8,19 +8,22 @@ from midtone.swift.backend import NUMPY, Array, Backend
 _QUANTILES = {
     "metered": (3, 10, 25, 40, 50, 60, 75, 90, 98),  # of the illumination, weighted as a camera meters
     "light": (10, 30, 50, 70, 90),  # of the illumination, over the whole frame
-    "peak": (0.5, 5, 25, 50, 75, 95, 99, 99.9),  # of each pixel's strongest channel
-    "least": (0.5, 5, 50, 95),  # and of its weakest
+    "peak": (0.5, 5, 25, 50, 70, 85, 95, 99, 99.9),  # of each pixel's strongest channel
+    "least": (0.5, 5, 50, 80, 95),  # and of its weakest
     "face": (15, 50, 92),  # of the faces' brightness, or where there is no face of the metered area's
 }
 LEVELS = (
     *(f"{name} {percent}" for name, percents in _QUANTILES.items() for percent in percents),
-    *("centre", "edge", "shade signal", "shade level"),
+    *("centre", "edge", "top", "bottom", "spots", "shade signal", "shade level"),
 )
 """Those that scale with the exposure. They come first."""
 NAMES = (
     *LEVELS,
-    *(f"{part} {measure}" for part in ("overall", "lit", "shade") for measure in ("warmth", "tint", "saturation")),
-    *("burnt", "clipped", "black"),
+    *(
+        f"{part} {measure}"
+        for part in ("overall", "lit", "shade", "top")
+        for measure in ("warmth", "tint", "saturation")
+    ),
     *("overall texture", "lit texture", "shade texture", "face weight", "face size"),
 )
 
@@ -35,6 +38,10 @@ def named(statistics: Array, name: str) -> Array:
 def _centre_weights() -> np.ndarray:
     place = np.linspace(-1, 1, tuning.SIDE) ** 2
     return np.exp(-0.9 * (place + place[:, None]))
+
+
+def _top_weights() -> np.ndarray:
+    return np.linspace(np.ones(tuning.SIDE), 0, tuning.SIDE) ** 4
 
 
 def _quantiles(name: str, values: Array, weights: Array | None, backend: Backend) -> Array:
@@ -67,12 +74,14 @@ def light_statistics(small: Array, guide: Array, light: Array, faces: Array, bac
     signal = abs(level - backend.box(level, 7)).clip(max=0.5 * light)
 
     values = [weighted_mean(light, (centre**2) ** 2), weighted_mean(light, 1 - centre)]
+    top = backend.constant(_top_weights)
+    spots = (((level - light).clip(min=0) ** 2) ** 2).mean() ** 0.25  # lamps, stars and glints
+    values += [weighted_mean(light, top), weighted_mean(light, xp.flip(top, (0,))), 3 * spots]
     values += [weighted_mean(signal, inside), weighted_mean(level, inside)]
     saturation = (peak - least) / (peak + tuning.TOE)
-    for part in (centre, lit, shade):
+    for part in (centre, lit, shade, top):
         red, green, blue = xp.log(xp.einsum("chw,hw->c", small, part) / part.sum() + 0.004)
         values += [red - blue, red + blue - 2 * green, weighted_mean(saturation, part)]
-    values += [share.clip(min=0).mean() ** 0.5 for share in (12.5 * least - 11.5, 12.5 * peak - 11.5, 1 - 32 * peak)]
     values += [10 * texture.mean(), 10 * weighted_mean(texture, lit), 10 * weighted_mean(texture, inside)]
     quantiles = [
         _quantiles(name, plane, say, backend)

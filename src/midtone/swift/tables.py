@@ -28,14 +28,23 @@ def _neighbours(positions: Planes) -> tuple[np.ndarray, Planes]:
     return before, (place - before).astype(np.float32)
 
 
+def _look_up(table: Planes, columns: Planes, rows: Planes, how: int = cv2.INTER_LINEAR) -> Planes:
+    return cv2.remap(table, columns, rows, how, borderMode=cv2.BORDER_REPLICATE)
+
+
 class ToneTables:
     def __init__(self, stages: Sequence[Controls[float]]) -> None:
         self.stages = stages
 
     @cached_property
-    def gains(self) -> Planes:
-        """`tone.noise_gain` at each row."""
-        return tone.noise_gain(_LIGHTS, self.stages)
+    def exposed_noise(self) -> float:
+        """The most that any pixel is denoised at the usual setting, from 0 to 1."""
+        return float(tone.denoising(_LIGHTS, self.stages, 1.0).max())
+
+    def denoising(self, rows: Planes, denoise: float) -> list[Planes]:
+        """`tone.noise_gain` and `tone.denoising`, for pixels at these fractional rows."""
+        tables = tone.noise_gain(_LIGHTS, self.stages), tone.denoising(_LIGHTS, self.stages, denoise)
+        return [_look_up(table, np.zeros_like(rows), rows) for table in tables]
 
     @cached_property
     def _tables(self) -> list[tuple[Controls[float], Planes, Planes | None]]:
@@ -48,9 +57,6 @@ class ToneTables:
         return tables
 
     def _relight(self, planes: Planes, slope: Planes, offset: Planes, rows: Planes) -> None:
-        def look_up(table: Planes, columns: Planes, rows: Planes, how: int = cv2.INTER_LINEAR) -> Planes:
-            return cv2.remap(table, columns, rows, how, borderMode=cv2.BORDER_REPLICATE)
-
         grey, ends = tone.luma(*planes), tone.extremes(*planes)
         np.add(np.multiply(slope, log_brightness(grey, ends[1]), out=slope), offset, out=rows)
         for number, (controls, levels, trust) in enumerate(self._tables):
@@ -58,8 +64,8 @@ class ToneTables:
                 planes[:] = tone.balanced(planes, controls.warmth, controls.tint)
             if number or tinted:
                 grey, ends = tone.luma(*planes), tone.extremes(*planes)
-            low, high = (look_up(levels, end * (_COLUMNS - 1), rows) for end in ends)
-            kept = 1.0 if trust is None else look_up(trust, np.zeros_like(rows), _FINER * rows, cv2.INTER_NEAREST)
+            low, high = (_look_up(levels, end * (_COLUMNS - 1), rows) for end in ends)
+            kept = 1.0 if trust is None else _look_up(trust, np.zeros_like(rows), _FINER * rows, cv2.INTER_NEAREST)
             slope, offset = tone.colour_line(grey, ends, (low, high), controls, kept)
             planes *= slope
             planes += offset

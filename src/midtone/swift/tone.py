@@ -54,10 +54,10 @@ def curve(level: Array, illumination: Array, controls: Controls) -> Array:
     """The new level. It rises with `level`, leaves black at black, and never passes white."""
     light, gain = decode(level) + 1e-7, local_gain(illumination, controls)
     veil = decode(0 * illumination[..., :1] - tuning.VEIL * controls.blacks)
-    light = light * light * (1 + veil) / (light + veil)
+    light = light**3 * (1 + veil**2) / (light**2 + veil**2)
     white = (gain * 2.0**controls.whites).clip(max=1)
     # Up to the knee the gain is plain. From there a hyperbola leads, with the same slope, to `white`.
-    knee = tuning.KNEE * (white / gain).clip(max=1)
+    knee = tuning.KNEE * (white / gain).clip(max=(gain / white) ** 2)
     past, room = ((light - knee) / (1 - knee)).clip(0, 1), white - gain * knee
     pace = gain * (1 - knee) / room
     light = gain * light.clip(max=knee) + room * pace * past / (1 + (pace - 1) * past)
@@ -83,9 +83,10 @@ def noise_gain(illumination: Array, stages: Sequence[Controls]) -> Array:
     return ((new_high - new_low) / (high - low)).clip(max=new_high / high).clip(min=1)
 
 
-def denoising(gain: Array, denoise: Any) -> Array:
-    """The share of its noise that a pixel loses, at its `noise_gain` and a user's setting from 0 to 2."""
-    exposed, beyond = ramp(gain, *tuning.EXPOSED_GAINS), _positive(denoise - 1)
+def denoising(illumination: Array, stages: Sequence[Controls], denoise: Any) -> Array:
+    """The share of its noise that a pixel loses, by how far it was lifted and by a user's setting from 0 to 2."""
+    gain = math.prod(local_gain(*stage) for stage in staged(illumination, stages))
+    exposed, beyond = ramp(gain ** (1 / GAMMA), *tuning.EXPOSED_GAINS), _positive(denoise - 1)
     return (denoise - beyond) * exposed + beyond * (1 - exposed)
 
 

@@ -17,9 +17,9 @@ FACE_SIDES = 7, 14
 # Tone
 KNEE = 0.4
 """The light above which highlights roll off towards white."""
-SHADOW_PIVOT, SHADOW_SHARE = 0.4, 0.75
+SHADOW_PIVOT, SHADOW_SHARE = 0.4, 0.85
 """`shadows` at 1 moves the shade this share of the way, in stops, towards this light."""
-DEEPEST = 0.003
+DEEPEST = 0.0035
 """The light below which that lift stops growing."""
 HIGHLIGHT_PIVOT, HIGHLIGHT_SHARE = 0.25, 0.75
 """`highlights` at -1 moves what is lit this share of the way, in stops, towards this light."""
@@ -41,11 +41,13 @@ DOUBT = 0.06
 """The correction is halved where only this share of the picture could be white."""
 
 # The meter's bounds
-MOST_EXPOSURE, MOST_DARKENING = 8.0, 3.0
+MOST_EXPOSURE, MOST_DARKENING = 8.0, 4.5
 """In stops."""
 OVERSHOOT = 2.5
 """Stops by which exposure may push the brightest lit area past white, for `highlights` to bring back."""
+PALE_SUBJECT, PALE_FRAME = (0.22, 0.55), (0.68, 0.92)
+"""Darkening fades in as the subject's lower quartile, and the frame's brightest 30 %, rise through these levels."""
 
 # Denoising
-EXPOSED_GAINS = 1.15, 2.2
-"""Between these gains the denoising fades in: the first exposes no noise, and the second all of it."""
+EXPOSED_GAINS = 1.12, 1.9
+"""Between these gains on the level, the denoising fades in: the first exposes no noise, and the second all of it."""

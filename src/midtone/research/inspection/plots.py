@@ -148,7 +148,7 @@ class Bars:
         for row, label in enumerate(labels):
             axes.text(-0.97, row, label, va="center", size=8)
         axes.axvline(0, color=FAINT)
-        axes.set(xlim=(-1, 1), ylim=(len(labels) - 0.4, -0.6), yticks=())
+        axes.set(xlim=(-1, 1), ylim=(len(labels) - 0.4, -0.6), xticks=(-1, 0, 1), yticks=())
 
 
 Plot = Bars | Photo | Heatmap | Histogram | ToneCurves | Profile

@@ -79,6 +79,7 @@ class Loss(_Section, frozen=True):
     tone: Weight = 0
     restraint: Weight = 0
     black: Weight = 0
+    contrast: Weight = 0
     bounds: Weight = 0
     steadiness: Weight = 0
     roughness: Weight = 0

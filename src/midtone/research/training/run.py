@@ -97,7 +97,7 @@ def _card(recipe: Recipe, progress: Progress, past: Training, data: Path, subset
     )
 
 
-def _sampler(
+def sampler_for(
     recipe: Recipe,
     scenes: list[Scene],
     mix: dict[str, float],
@@ -132,7 +132,7 @@ def train(
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with reporter.bar("Loading", len(scenes)) as advance:
-            sampler = _sampler(recipe, scenes, mix, folder, accelerator.device, advance)
+            sampler = sampler_for(recipe, scenes, mix, folder, accelerator.device, advance)
     except OSError as error:
         raise DestinationError(f"cannot write in {folder}: {error.strerror}") from error
     reporter.say("{:,} examples for training and {:,} for validation, on {}".format(*sampler.sizes, accelerator.device))

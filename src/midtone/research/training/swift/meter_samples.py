@@ -126,7 +126,7 @@ def exemplary(scenes: list[LoadedScene]) -> list[LoadedScene]:
     def has_range(photo: np.ndarray) -> bool:
         grey = luma(to_planes(photo[::3, ::3]))
         low, high = np.percentile(grey, [1, 99.5])
-        return bool(high > 0.55 and low < 0.33 and np.median(grey[grey < 0.93]) < 0.72)
+        return bool(high > 0.55 and low < (0.33 if high > 0.97 else 0.45) and np.median(grey[grey < 0.93]) < 0.76)
 
     return [scene for scene in scenes if scene.inputs or scene.subset == NIGHT or has_range(scene.target)]
 
@@ -146,22 +146,34 @@ def _photo(scene: LoadedScene, others: list[LoadedScene], random: Generator) -> 
         reference = (_at_night if night else _backlit)(reference, camera, random)
     else:
         relit = False
+        # A photo within half a stop or so of this one is as right, and must be left alone too.
+        reference = _misexposed(reference, random.uniform(-0.7, 0.5), camera) if kind > 0.6 else reference
     if night or error < (0.85 if relit else 0.5):
         return reference, reference, faces, night
     over = not relit and error > 0.78
-    stops = random.uniform(0.9, 2.8) if over else -0.9 - (1.5 if relit else 4.5) * random.random() ** 1.5
-    return _misexposed(reference, stops, camera), reference, faces, night
+    stops = random.uniform(1, 3) if over else -1 - (1.5 if relit else 4.5) * random.random() ** 1.5
+    source = _misexposed(reference, stops, camera)
+    # Skin that was burnt turns muddy if it is darkened all the way.
+    return (
+        source,
+        _misexposed(reference, 0.2 + 0.5 * float(faces[:, -1].max()), camera) if over else reference,
+        faces,
+        night,
+    )
 
 
 def draw_sample(scene: LoadedScene, random: Generator, others: list[LoadedScene]) -> Drawn:
     """`others` are photos in front of which a portrait may be put."""
     if scene.inputs:
         levels = np.array([each[::8, ::8].mean() / 255 for each in scene.inputs])
-        chances = 1e-6 + (levels < 0.85) * (levels > 0.02 * scene.fused)
+        chances = 1e-6 + (levels < 0.87) * (levels > 0.02 * scene.fused) * (1 + 1.5 * (levels > 0.6))
         chosen = scene.inputs[random.choice(len(levels), p=chances / chances.sum())]
         (source, reference), faces = _framed(scene, [chosen, scene.target], random)
-        night = False
+        # A bracket's middle frame is a photo as it was meant. Its fusion would teach that those need tone-mapping.
+        retouched, night = scene.fused and 0.3 < luma(source).mean() < 0.6, False
+        reference = source if retouched else reference
     else:
+        retouched = True
         source, reference, faces, night = _photo(scene, others, random)
     mask = face_mask(faces) * (random.random() < 0.9)  # the detector misses some
     picks = random.integers(SIDE * SIDE, size=PIXELS)
@@ -170,4 +182,4 @@ def draw_sample(scene: LoadedScene, random: Generator, others: list[LoadedScene]
         picks[:count] = random.choice(np.flatnonzero(mask > mask.max() / 2), count)
     statistics, pixels = _described(source, mask, picks)
     twin = (statistics, pixels) if source is reference else _described(reference, mask, picks)
-    return Drawn(statistics, pixels, *twin, *np.array([[not scene.inputs], [night], [source is reference]], np.float16))
+    return Drawn(statistics, pixels, *twin, *np.array([[retouched], [night], [source is reference]], np.float16))

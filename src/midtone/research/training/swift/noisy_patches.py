@@ -72,9 +72,9 @@ def _captured(light: Planes, gain: float, camera: Camera, clean: bool, random: G
     pixels = from_planes(camera.to_levels(light), np.uint8)
     if random.random() < 0.2:  # the camera's own denoising, which leaves a mottle
         pixels = cv2.addWeighted(pixels, 0.3, cv2.medianBlur(pixels, 3), 0.7, 0)
-    if not clean and random.random() < 0.25:  # its smoothing of colour leaves wide, faint stains
-        cells = int(random.integers(4, 24))
-        stains = random.normal(0, random.uniform(0.2, 1.3), (cells, cells, 3)).astype(np.float32)
+    if not clean and random.random() < 0.5:  # its smoothing of colour leaves wide, faint stains
+        cells = int(2 ** random.uniform(2.3, 5.3))
+        stains = random.normal(0, random.uniform(0.3, 2), (cells, cells, 3)).astype(np.float32)
         stains = cv2.resize(stains - luma(stains.T).T[..., None], pixels.shape[:2], interpolation=cv2.INTER_CUBIC)
         pixels = (pixels + stains + random.random(pixels.shape)).clip(0, 255).astype(np.uint8)
     if random.random() < 0.6:
@@ -103,9 +103,9 @@ def _synthetic(scene: LoadedScene, random: Generator) -> NoisyPatch:
     )
     shadows = random.random() * (stops > 0) * (random.random() < 0.6)
     controls = Controls(
-        exposure=stops * random.uniform(0.8, 1.15) * (1 - 0.5 * shadows),
+        exposure=stops * random.uniform(0.8, 1.2) * (1 - 0.5 * shadows),
         shadows=shadows,
-        blacks=-0.3 * random.random() * 2 ** (-stops / 4),
+        blacks=-0.3 * random.random() * 2 ** (-stops / 6),
     )
     lit = _illumination(noisy)
     toned, target = (np.stack(tone.relight(planes, lit, [controls])) for planes in (noisy, clean))

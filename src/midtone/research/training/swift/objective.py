@@ -6,8 +6,7 @@ from midtone.errors import UsageError
 from midtone.research.training import losses
 from midtone.research.training.objectives import Objective, StepOutput
 from midtone.research.training.recipe import Recipe
-from midtone.research.training.swift.noisy_patches import NoisyPatch
-from midtone.research.training.swift.sampler import SwiftBatch
+from midtone.research.training.swift.sampler import NoisyPatches, SwiftBatch
 from midtone.research.training.swift.targets import MeterSamples, relit
 from midtone.swift import tone
 from midtone.swift.network import Swift
@@ -16,13 +15,13 @@ from midtone.swift.tone import ramp
 
 _JITTER = 0.05
 _LIT_RISE, _BLACK = 0.05, 9 / 255
-_NUDGE, _STEP = 0.04, 6 / 255  # a change of the levels, and how far it may move the result
+_NUDGE, _STEP = 0.05, 8 / 255  # a change of the levels, and how far it may move the result
 
 
 class SwiftObjective(Objective):
     """The meter learns from samples and the denoiser from patches. A part whose terms are 0 is left as it is."""
 
-    terms = ("tone", "restraint", "burn", "black", "steadiness", "denoise")
+    terms = ("tone", "restraint", "burn", "black", "contrast", "steadiness", "denoise")
 
     def __init__(self, network: Swift, recipe: Recipe, half_precision: bool) -> None:
         super().__init__(recipe, half_precision)
@@ -32,8 +31,8 @@ class SwiftObjective(Objective):
         network.meter.requires_grad_(bool(self.loss.tone))
         network.denoiser.requires_grad_(bool(self.loss.denoise))
 
-    def _denoising(self, patches: NoisyPatch) -> StepOutput:
-        toned, target, gain, noise = map(torch.as_tensor, patches)
+    def _denoising(self, patches: NoisyPatches) -> StepOutput:
+        toned, target, gain, noise = patches
         if self.training:  # the measure is rougher on a whole photo than on a patch
             noise = noise * (0.2 * torch.randn_like(noise[:, :1])).exp()
         with self.autocast(toned):
@@ -46,25 +45,37 @@ class SwiftObjective(Objective):
         )
 
     def _metering(self, samples: MeterSamples) -> StepOutput:
-        statistics, pixels, target, intended = samples
+        statistics, pixels, target, real, intended = samples
         if self.training:  # a quarter of the pixels tell as much as all
             some = slice(int(torch.randint(4, ())), None, 4)
             pixels, target = pixels[..., some].contiguous(), target[..., some]
         meter, weights, ones = self.network.meter, self.loss, torch.ones_like(intended)
+        lit_subject = ramp(named(statistics, "peak 99.9"), 0.45, 0.8)
         controls = meter(statistics, _JITTER * self.training)
         output = relit(pixels, controls)
         error = output - target
-        size = (error.square().mean((1, 2)) + 1e-5).sqrt()
-        total = ((weights.tone + weights.restraint * intended[:, 0]) * size).mean()
+        # As to the eye, an error counts for more in the dark.
+        size = (
+            (error.square() * 0.45 / (target + output.detach() * 0.5 + 0.1).clamp(max=0.6)).mean((1, 2)) + 1e-5
+        ).sqrt()
+        # Two kinds of picture are rare and look much like mistakes, so each counts several times: bright ones, and
+        # those whose shade is meant to be black beside a light.
+        bright = (intended + real) * ramp(named(statistics, "light 50"), 0.5, 0.75)
+        low_key = intended * lit_subject * (1 - ramp(named(statistics, "metered 25"), 0.02, 0.06))
+        total = ((weights.tone * (1 + 1.3 * bright + low_key + 0.8 * real) + weights.restraint * intended)[:, 0] * size).mean()
+
+        # Where the right exposure is in doubt, a flat result has the least error, and looks dull.
+        flatness = target.mean(1).std(1) - (output.mean(1).var(1) + 1e-6).sqrt()
+        total = total + weights.contrast * ((1 - real[:, 0]) * flatness.relu()).mean()
 
         # In a photo with both shade and light, what is lit already must not rise much.
         lit = ramp(pixels[:, 3], 0.45, 0.6)
         rise = ((output - pixels[:, :3]).mean(1) - _LIT_RISE).relu()
-        total = total + weights.burn * ((lit * rise).sum(1) / (lit.sum(1) + 2)).mean()
+        total = total + weights.burn * ((1 - 0.6 * real[:, 0]) * (lit * rise).sum(1) / (lit.sum(1) + 2)).mean()
 
         black = tone.curve(3 / 255 * ones, 2.5 / 255 * ones, controls)
-        has_black = ramp(named(statistics, "black"), 0.02, 0.1) * ramp(named(statistics, "peak 99.9"), 0.35, 0.6)
-        total = total + weights.black * (has_black * (black - _BLACK).relu()).mean()
+        has_black = lit_subject * (1 - ramp(named(statistics, "peak 0.5"), 3 / 255, 6 / 255))
+        total = total + weights.black * ((1 - 0.5 * real) * has_black * (black - _BLACK).relu()).mean()
 
         if weights.steadiness:
             few = pixels[..., ::8]

@@ -15,12 +15,12 @@ from midtone.swift.tone import ramp
 
 _SHADE = 0.13, 0.23  # a photo needs opening as its metered lower quartile falls from the second to the first
 _OPENED, _OPENED_AT_NIGHT = 0.33, 0.2  # where that quartile is brought
-_MIDTONE, _WHITE = 0.47, 0.9  # exposure rises until the median or the brightest lit area is here
-_FACE_SHADE, _FACE_LIT = (0.36, 0.54), 0.6  # the same for a face's highlights, which any skin has in good light
+_MIDTONE, _WHITE = 0.47, 0.86  # exposure rises until the median or the brightest lit area is here
+_FACE_SHADE, _FACE_LIT = (0.36, 0.54), 0.62  # the same for a face's highlights, which any skin has in good light
 _EXPOSURE = 2.3  # the most stops; the rest comes from the shadows
-_BURNT = 0.97  # what has clipped to white cannot be recovered, and looks worse as grey
-_MOST_STOPS, _NIGHT_STOPS = 4.2, 3.0
-_SIGNAL = 0.001, 0.006  # the lift fades in as the shade's local contrast rises through these levels
+_BURNT = 0.89  # what has clipped to white cannot be recovered, and looks worse as grey
+_MOST_STOPS, _NIGHT_STOPS = 4.2, 2.6
+_SIGNAL = 0.002, 0.0075  # the lift fades in as the shade's local contrast rises through these levels
 
 
 def _stops(level: Tensor, goal: Tensor | float) -> Tensor:
@@ -38,31 +38,32 @@ def retouching(statistics: Tensor, night: Tensor) -> Controls[Tensor]:
     portrait = sure * ramp(named(statistics, "face size"), 0.15, 0.5) * ramp(face, *_FACE_SHADE)
     need = (1 - ramp(shade, *_SHADE)) * (1 - portrait)
 
+    signal = 0.2 + 0.8 * ramp(named(statistics, "shade signal"), *_SIGNAL)
     most = torch.lerp(0 * night + _MOST_STOPS, 0 * night + _NIGHT_STOPS, night)
-    exposure = _stops(top.maximum(0.5 * lamps), _WHITE).minimum(_stops(median, _MIDTONE)).clamp(max=_EXPOSURE)
+    exposure = _stops(top.maximum(0.58 * lamps), _WHITE).minimum(_stops(median, _MIDTONE)).clamp(max=_EXPOSURE)
     exposure = exposure * (1 - 0.8 * night * ramp(median, 0.15, 0.3))
-    exposure = exposure * need.maximum(face_need)
+    exposure = exposure * (need * torch.lerp(0.7 + 0.3 * signal, signal, ramp(top, 0.3, 0.55))).maximum(face_need)
 
-    veil = 1.2 * named(statistics, "peak 0.5").clamp(max=0.07) + 0.012
+    veil = 1.2 * named(statistics, "peak 0.5").clamp(max=0.07) + 0.02
 
     def shadows_for(level: Tensor, stops: Tensor) -> Tensor:
         at_most = tone.local_gain(level, Controls(exposure=exposure, shadows=1.0)).log2() - exposure
         stops = (
-            stops + (1 + tone.decode(veil) / tone.decode(level + 0.004)).log2().clamp(max=0.7) * (stops / 1.5).tanh()
+            stops
+            + (1 + (tone.decode(veil) / tone.decode(level + 0.004)) ** 2).log2().clamp(max=0.7) * (stops / 1.5).tanh()
         )
         return ((stops - exposure) / (at_most + 1e-3)).clamp(0, 1)
 
-    signal = 0.5 + 0.5 * ramp(named(statistics, "shade signal"), *_SIGNAL)
     opened = _OPENED + night * (_OPENED_AT_NIGHT - _OPENED)
-    shadows = need * shadows_for(shade, _stops(shade, opened).minimum(most * signal).maximum(exposure + 0.5)).clamp(
-        max=0.8
+    shadows = need * shadows_for(shade, _stops(shade, opened).minimum(most * signal).maximum(exposure + 0.3)).clamp(
+        max=0.68
     )
-    face_stops = _stops(face, _FACE_LIT).clamp(max=_MOST_STOPS)
-    shadows = shadows.maximum(face_need * shadows_for(named(statistics, "face 50"), face_stops).clamp(max=0.9))
+    face_stops = _stops(face, _FACE_LIT).clamp(max=_MOST_STOPS + 0.6)
+    shadows = shadows.maximum(face_need * shadows_for(named(statistics, "face 50"), face_stops).clamp(max=0.84))
 
     lift = (exposure / 2 + 2 * shadows).tanh()
-    highlights = -0.2 * (exposure / 1.5).tanh()
-    cast = ramp(named(statistics, "overall warmth").abs(), 0.3, 1.2)
+    highlights = -(0.1 + 0.35 * ramp(top, 0.45, 0.7)) * (exposure / 1.5).tanh()
+    vivid = ramp(named(statistics, "shade saturation"), 0.3, 0.7)  # and would turn garish as it is lifted
     nothing = 0 * lift
     return Controls(
         exposure=exposure,
@@ -70,8 +71,8 @@ def retouching(statistics: Tensor, night: Tensor) -> Controls[Tensor]:
         shadows=shadows,
         whites=-2 * highlights,
         blacks=-lift * veil / tuning.VEIL,
-        contrast=0.15 * shadows,
-        saturation=-lift * (0.04 + 0.12 * cast),
+        contrast=0.22 * shadows,
+        saturation=-lift * (0.03 + 0.15 * vivid),
         warmth=nothing,
         tint=nothing,
     )
@@ -83,6 +84,8 @@ class MeterSamples(NamedTuple):
     """(B, 4, N): red, green, blue and the illumination."""
     target: Tensor
     """(B, 3, N)."""
+    real: Tensor
+    """(B, 1): 1 if the target is a reference or a fusion, and not a retouched photo."""
     intended: Tensor
     """(B, 1): 1 if the input was exposed as its photographer meant."""
 
@@ -97,5 +100,5 @@ def with_targets(drawn: list[Tensor]) -> MeterSamples:
     """From the fields of `meter_samples.Drawn`, each stacked."""
     statistics, pixels, reference_statistics, reference, retouched, night, intended = (each.float() for each in drawn)
     edits = Controls(*(retouched * value for value in retouching(reference_statistics, night).values()))
-    target, burnt = relit(reference, edits), ramp(pixels[:, :3].amin(1, keepdim=True), 0.93, 0.99)
-    return MeterSamples(statistics, pixels, target + burnt * (_BURNT - target).relu(), intended)
+    target, burnt = relit(reference, edits), ramp(pixels[:, :3].amin(1, keepdim=True), 0.975, 0.998)
+    return MeterSamples(statistics, pixels, target + burnt * (_BURNT - target).relu(), 1 - retouched, intended)
