@@ -47,8 +47,8 @@ class Meter(nn.Module):
             whites=darkening * (0.78 + 0.22 * whites.sigmoid()) - 2 * highlights,
             blacks=-(lift.relu() * veil + darkening.relu().tanh() * haze.sigmoid() * darkest.clamp(max=tuning.VEIL))
             / tuning.VEIL,
-            contrast=0.8 * change * contrast.tanh(),
-            saturation=0.4 * change * saturation.tanh(),
+            contrast=change * (0.2 + 0.45 * (contrast - 0.5).tanh()),
+            saturation=change * (0.1 + 0.3 * (saturation - 0.4).tanh()),
             warmth=nothing,
             tint=nothing,
         )

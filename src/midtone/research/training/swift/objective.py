@@ -58,11 +58,15 @@ class SwiftObjective(Objective):
         size = (
             (error.square() * 0.45 / (target + output.detach() * 0.5 + 0.1).clamp(max=0.6)).mean((1, 2)) + 1e-5
         ).sqrt()
-        # Two kinds of picture are rare and look much like mistakes, so each counts several times: bright ones, and
-        # those whose shade is meant to be black beside a light.
+        # Some kinds of picture are rare and look much like mistakes, so each counts for more: bright ones, those whose
+        # shade is meant to be black beside a light, and close portraits, where dark skin must not pass for shade.
+        portrait = 2 * intended * ramp(named(statistics, "face size"), 0.3, 0.7)
         bright = (intended + real) * ramp(named(statistics, "light 50"), 0.5, 0.75)
         low_key = intended * lit_subject * (1 - ramp(named(statistics, "metered 25"), 0.02, 0.06))
-        total = ((weights.tone * (1 + 1.3 * bright + low_key + 0.8 * real) + weights.restraint * intended)[:, 0] * size).mean()
+        total = (
+            (weights.tone * (1 + 1.3 * bright + low_key + portrait + 0.6 * real) + weights.restraint * intended)[:, 0]
+            * size
+        ).mean()
 
         # Where the right exposure is in doubt, a flat result has the least error, and looks dull.
         flatness = target.mean(1).std(1) - (output.mean(1).var(1) + 1e-6).sqrt()

@@ -13,10 +13,10 @@ from midtone.swift.controls import Controls
 from midtone.swift.statistics import named
 from midtone.swift.tone import ramp
 
-_SHADE = 0.13, 0.23  # a photo needs opening as its metered lower quartile falls from the second to the first
-_OPENED, _OPENED_AT_NIGHT = 0.33, 0.2  # where that quartile is brought
+_SHADE = 0.14, 0.235  # a photo needs opening as its metered lower quartile falls from the second to the first
+_OPENED, _OPENED_AT_NIGHT = 0.34, 0.2  # where that quartile is brought
 _MIDTONE, _WHITE = 0.47, 0.86  # exposure rises until the median or the brightest lit area is here
-_FACE_SHADE, _FACE_LIT = (0.36, 0.54), 0.62  # the same for a face's highlights, which any skin has in good light
+_FACE_SHADE, _FACE_LIT = (0.29, 0.43), 0.62  # the same for a face's highlights, which any skin has in good light
 _EXPOSURE = 2.3  # the most stops; the rest comes from the shadows
 _BURNT = 0.89  # what has clipped to white cannot be recovered, and looks worse as grey
 _MOST_STOPS, _NIGHT_STOPS = 4.2, 2.6
@@ -35,7 +35,7 @@ def retouching(statistics: Tensor, night: Tensor) -> Controls[Tensor]:
     )
     night = night.maximum(ramp(lamps / (named(statistics, "light 90") + 0.02), 2.6, 4.5))
     face_need = sure * (1 - ramp(face, *_FACE_SHADE))
-    portrait = sure * ramp(named(statistics, "face size"), 0.15, 0.5) * ramp(face, *_FACE_SHADE)
+    portrait = sure * ramp(named(statistics, "face size"), 0.12, 0.4) * ramp(face, *_FACE_SHADE)
     need = (1 - ramp(shade, *_SHADE)) * (1 - portrait)
 
     signal = 0.2 + 0.8 * ramp(named(statistics, "shade signal"), *_SIGNAL)
