@@ -16,8 +16,8 @@ from PIL import Image
 
 import midtone
 
-FITTED = {"left": 0, "top": 0, "right": 1000, "bottom": 750, "step": 4}
-FULL_SIZE = {"left": 1500, "top": 1000, "right": 2600, "bottom": 1750, "step": 1}
+FITTED = {"box": [0, 0, 1000, 750], "step": 4}
+FULL_SIZE = {"box": [1500, 1000, 2600, 1750], "step": 1}
 
 
 def crowd(client: httpx.Client, data: bytes, pid: int) -> list[str]:
@@ -37,23 +37,24 @@ def crowd(client: httpx.Client, data: bytes, pid: int) -> list[str]:
 def rows(client: httpx.Client, pid: int, source: Path, small: Path, runs: int) -> Iterator[list[str]]:
     data, result, ticks, keys = source.read_bytes(), source.with_name("result.jpg"), count(), []
 
-    def view(part: dict[str, int], **adjustments: float) -> None:
-        client.get(f"/page/items/{keys[-1]}/view", params=part | adjustments).raise_for_status()
+    def view(part: dict[str, object], **adjustments: float) -> None:
+        viewport = part | {"edit": {"adjustments": adjustments}}
+        client.post(f"/page/items/{keys[-1]}/view", json=viewport).raise_for_status()
 
     def first_preview() -> None:
-        keys.append(client.post("/page/items?name=a.jpg", content=data).json()["id"])
+        keys.append(client.post("/page/items?name=a.jpg", content=data).json()["key"])
         view(FITTED)
 
-    def strength() -> float:
-        return 1 - next(ticks) / 1000
+    def moved() -> float:
+        return 0.3 - next(ticks) / 1000
 
     command = [*MIDTONE, "fix", source, "-o", result, "--overwrite"]
     groups = [
         {
             "midtone fix": lambda: subprocess.run(command, check=True, capture_output=True),
             "Upload and first preview": first_preview,
-            "A slider, fitted to the window": lambda: view(FITTED, strength=strength()),
-            "A slider at 100 %": lambda: view(FULL_SIZE, strength=strength(), denoise=0),
+            "A slider, fitted to the window": lambda: view(FITTED, shadows=moved()),
+            "A slider at 100 %": lambda: view(FULL_SIZE | {"draft": True}, shadows=moved()),
             "Then its denoised version": lambda: view(FULL_SIZE),
         }
     ]

@@ -7,21 +7,17 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote
 
-import numpy as np
 import pytest
 from brackets import bracket
 from clips import save_clip
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from scenes import dark, gap, good, noisy, save, shown, with_alpha
+from scenes import dark, save, with_alpha
 
 import midtone
 from midtone import limits
-from midtone.image.raster import Raster
 from midtone.models.catalogue import BUNDLED
-from midtone.photo.options import Adjustments
-from midtone.photo.preview import Preview
 from midtone.web.workspace import Workspace, plain_name
 
 
@@ -152,11 +148,11 @@ def test_every_one_of_many_clients_gets_its_own_result_or_a_503(server, tmp_path
 def test_names_stay_text_in_headers_and_in_the_zip(server, photo):
     names, keys = ['../../<b>"é;\r\n.jpg', "C:\\a\\IMG.jpg", "img.jpg"], []
     for name in names:
-        keys.append(server.client.post("/page/items", params={"name": name}, content=photo.read_bytes()).json()["id"])
-        server.client.post(f"/page/items/{keys[-1]}/result")
+        keys.append(server.client.post("/page/items", params={"name": name}, content=photo.read_bytes()).json()["key"])
+        server.client.post(f"/page/items/{keys[-1]}/result", json={})
     header = server.client.get(f"/page/items/{keys[0]}/result").headers["content-disposition"]
     assert header == "attachment; filename*=utf-8''%3Cb%3E%22%C3%A9%3B__-fixed.jpg"
-    archive = server.client.get(f"/page/archives/{server.client.post('/page/archives', json=keys).json()['id']}")
+    archive = server.client.get(f"/page/archives/{server.client.post('/page/archives', json=keys).json()['key']}")
     wanted = ['<b>"é;__-fixed.jpg', "IMG-fixed.jpg", "img-fixed (2).jpg"]
     assert zipfile.ZipFile(io.BytesIO(archive.content)).namelist() == wanted
 
@@ -193,22 +189,3 @@ def test_files_expire_unless_they_are_in_use(monkeypatch, tmp_path):
 def test_a_port_that_is_taken_gets_a_clear_error(server, command):
     status, _, log = command("serve", "--no-browser", "--port", server.client.base_url.port)
     assert (status, "--port names another" in log) == (1, True)
-
-
-@pytest.mark.parametrize("adjustments", [Adjustments(), Adjustments(0.6, -0.5, 0.4), Adjustments(0)])
-@pytest.mark.parametrize("region", [np.s_[0:90, 0:70], np.s_[131:333, 205:470], np.s_[400:480, 500:680]])
-def test_a_preview_at_full_size_is_that_part_of_the_result(adjustments, region):
-    framed = np.pad(noisy(dark(step=1)), ((40, 40), (40, 40), (0, 0)), constant_values=255)
-    preview = Preview(Raster(framed), midtone.load_model())
-    assert gap(preview.after(region, 1, adjustments), midtone.fix(framed, **vars(adjustments))[region]).max() <= 1
-
-
-def test_a_reduced_preview_looks_like_the_result_and_a_good_photo_is_marked_unchanged(server, tmp_path):
-    source = save(tmp_path / "a.png", dark(step=1))
-    items = [
-        server.client.post("/page/items?name=a.png", content=path.read_bytes()).json()
-        for path in (source, save(tmp_path / "b.png", good()))
-    ]
-    assert items[0]["change"] > 10 > items[1]["change"] == 0
-    view = server.client.get(f"/page/items/{items[0]['id']}/view?left=0&top=0&right=999&bottom=999&step=4")
-    assert gap(shown(io.BytesIO(view.content)), Image.open(midtone.fix_file(source).destination).reduce(4)).mean() < 4

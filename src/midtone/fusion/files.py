@@ -17,6 +17,7 @@ from midtone.errors import DestinationExistsError, UsageError, about
 from midtone.fusion.bracket import Frame, arrange, check_count
 from midtone.fusion.methods import Method, list_methods, load_fuser
 from midtone.fusion.pipeline import admit_bracket, fuse_bracket
+from midtone.image.resizing import fitted, resized
 from midtone.image.threads import cores
 from midtone.media import mark, sidecars, storage
 from midtone.media.catalogue import writable
@@ -158,11 +159,14 @@ def run(
         return skipped
     destination, format = decision.destination, format_of(source)
     target, _ = writable(extension_of(str(destination)))
-    check_size(picture, target)
+    check_size(picture, target, options.resize)
     fused = fuse_bracket(shots, middle, loading.result(), how.align, how.deghost, borrowed=False)
-    correct([fused.raster], lambda: load_model(device=how.device), how.adjustments)
+    raster = resized(fused.raster, *fitted(fused.raster.pixels.shape, options.resize))
+    correct([raster], lambda: load_model(device=how.device), how.adjustments)
     bits = max(deep) if deep and max(deep) < 16 and fused.raster.pixels.dtype.kind == "u" else None
-    picture = replace(picture, pages=(replace(picture.pages[0], raster=fused.raster),), bits=bits)
+    picture = replace(
+        picture, pages=(replace(page := picture.pages[0], raster=raster, source_shape=page.full_shape),), bits=bits
+    )
     picture = fit(sidecars.apply(picture, decision.sidecars), format, target, options.strip)
     with storage.commit(
         destination, decision.action is Action.REPLACE, like=decision.request.sources[0].stat()

@@ -1,7 +1,8 @@
-"""Puts the server together."""
+"""Builds the ASGI application: its routes, error responses and housekeeping."""
 
 import asyncio
 import errno
+import mimetypes
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -27,9 +28,12 @@ from midtone.errors import (
 from midtone.models.catalogue import load_model
 from midtone.web import api, page
 from midtone.web.guard import Access, Guard
+from midtone.web.open_items import OpenItems
 from midtone.web.service import Service
 
 _SWEEP_SECONDS = 60
+_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html", ".svg": "image/svg+xml"}
+"""Python takes these from the system, and a Windows registry may call a script plain text, which no browser runs."""
 
 
 def _status(error: Exception) -> int:
@@ -49,6 +53,8 @@ async def _failed(request: Request, error: Exception) -> JSONResponse:
 
 async def _invalid(request: Request, error: Any) -> JSONResponse:
     """One line, as every other error has, and without the input, which may be a file."""
+    if request.url.path.startswith(page.router.prefix):  # the user did not write that request
+        return JSONResponse({"detail": "this page does not match the running version of midtone: reload it"}, 400)
     return JSONResponse({"detail": "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())}, 400)
 
 
@@ -58,7 +64,7 @@ def create_app(access: Access, max_bytes: int, depth: int, device: str) -> FastA
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.service = service = Service(depth, device)
-        app.state.opened = opened = page.OpenItems(service)
+        app.state.opened = opened = OpenItems(service)
 
         async def housekeeping() -> None:
             await service.views.run(lambda: load_model(device="cpu"))
@@ -74,6 +80,8 @@ def create_app(access: Access, max_bytes: int, depth: int, device: str) -> FastA
             background.cancel()
             service.close()
 
+    for extension, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, extension)
     app = FastAPIOffline(redoc_url=None, title="midtone", version=api.VERSION, lifespan=lifespan)
     app.state.max_bytes = max_bytes
     for kind in (MidtoneError, OSError, MemoryError, ClientDisconnect, Exception):

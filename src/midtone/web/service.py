@@ -1,4 +1,4 @@
-"""What the API and the page share: the temporary files, the queues, and the calls of the command's own tasks."""
+"""What the API and the page share: the temporary files, the queues, and the calls to fix and fuse."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -32,12 +32,14 @@ if TYPE_CHECKING:
 
 
 class Service:
+    """Runs jobs on `device`, of which `depth` may be running or waiting."""
+
     def __init__(self, depth: int, device: str) -> None:
         self.device = device
         self.workspace, self._budget = Workspace(), PixelBudget()
         self.jobs = WorkQueue(min(cores(), limits.SERVER_WORKERS), depth)
         self.views = WorkQueue(limits.SERVER_WORKERS, 4 * depth)
-        """Previews never wait behind a clip."""
+        """Previews have their own queue, so that they never wait for a long job."""
 
     def fix(
         self,
@@ -49,6 +51,7 @@ class Service:
         advance: Advance = lambda share: None,
         like: "Shot | None" = None,
     ) -> Result:
+        """Fix a file into `folder`, as the command would."""
         output = replace(Output.parse(f"{folder}/", options.format, one_source=True), temporary=True)
         settings = replace(Settings.of(output, adjustments, options, model, like), tag=SUFFIX)
 
@@ -62,11 +65,13 @@ class Service:
     def fuse(
         self, frames: Sequence[Path], folder: Path, how: fuse_files.FuseOptions, options: FileOptions
     ) -> FuseResult:
+        """Fuse a bracket into `folder`, as the command would."""
         output = replace(Output.parse(f"{folder}/", options.format, one_source=True), temporary=True)
         with self._budget.share() as reserve:
             return fuse_files.run(frames, output, replace(how, device=self.device), options, reserve)
 
     def download(self, result: Result, then: Callable[[], None] | None = None) -> FileResponse:
+        """The response that sends a result's file, and calls `then` afterwards."""
         assert result.destination
         notes = quote(json.dumps([self.workspace.hide(note) for note in result.notes]), safe=' "[],:')
         return FileResponse(
@@ -78,6 +83,7 @@ class Service:
         )
 
     def close(self) -> None:
+        """Stop the jobs, and delete every temporary file."""
         self.jobs.close()
         self.views.close()
         self.workspace.close()

@@ -30,7 +30,7 @@ def plain_name(name: str | None) -> str:
 
 
 class Workspace:
-    """A temporary folder with one sub-folder for each item or request."""
+    """A temporary folder with one sub-folder for each item or request. Only this account can list or read it."""
 
     def __init__(self) -> None:
         self.root = Path(tempfile.mkdtemp(prefix=_PREFIX))
@@ -39,7 +39,7 @@ class Workspace:
 
     def new(self) -> Path:
         """An empty folder, whose name nobody can guess."""
-        (folder := self.root / secrets.token_hex(16)).mkdir()
+        (folder := self.root / secrets.token_hex(16)).mkdir(0o700)
         self.touch(folder)
         return folder
 
@@ -49,7 +49,7 @@ class Workspace:
 
     @contextmanager
     def using(self, folder: Path) -> Iterator[None]:
-        """Keep the folder from expiring during the block."""
+        """Keep the folder's files during the block, even if it expires or is removed meanwhile."""
         self._busy[folder.name] += 1
         try:
             yield
@@ -57,15 +57,18 @@ class Workspace:
             self._busy -= Counter([folder.name])
             if folder.name in self._last_used:
                 self.touch(folder)
+            else:
+                self.remove(folder)
 
     def remove(self, folder: Path) -> None:
-        """Delete the folder and its files."""
+        """Delete the folder and its files, as soon as no job is using them."""
         self._last_used.pop(folder.name, None)
-        shutil.rmtree(folder, ignore_errors=True)
+        if folder.name not in self._busy:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def holds(self, folder: Path) -> bool:
         """Whether the folder has neither expired nor been removed."""
-        return folder.name in self._last_used
+        return folder.name in self._last_used and folder.is_dir()
 
     def sweep(self) -> None:
         """Remove what has expired, and what a server that was killed left behind. A running one renews its folder."""

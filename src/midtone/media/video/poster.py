@@ -51,7 +51,7 @@ def inspect_clip(file: BinaryIO, format: Format, admit: Admit) -> tuple[float, f
             clip.seek(share * length)
             frame = next(_frames(clip))
             levels[share * length] = max(float(planes_of(frame)[0][::8, ::8].mean()) - coding_of(frame).black, 0)
-    return length, next(time for time, level in levels.items() if level >= max(levels.values()) / 2)
+    return length, next(time for time, level in levels.items() if level >= 0.7 * max(levels.values()))
 
 
 def read_poster(file: BinaryIO, format: Format, admit: Admit) -> Raster:

@@ -1,10 +1,10 @@
 // The histogram of a picture, and its clipped pixels.
 
-const COLOURS = ["#e5484d", "#3fb06b", "#4f7df0"];
-const WARNING = 0.01;
+const COLOURS = ["#bb4848", "#48bb68", "#4878bb"]; // where all three overlap, they give grey
+const WARNING = 0.01; // the share of clipped pixels that is worth a warning
 
-const isBurnt = (data, at) => Math.max(data[at], data[at + 1], data[at + 2]) >= 254;
-const isBlocked = (data, at) => Math.max(data[at], data[at + 1], data[at + 2]) <= 1;
+const isBlown = (data, at) => Math.max(data[at], data[at + 1], data[at + 2]) >= 254;
+const isCrushed = (data, at) => Math.max(data[at], data[at + 1], data[at + 2]) <= 1;
 
 function pixelsOf(bitmap, most) {
   const scale = Math.min(most / Math.max(bitmap.width, bitmap.height), 1);
@@ -15,12 +15,12 @@ function pixelsOf(bitmap, most) {
   return [context, context.getImageData(0, 0, width, height)];
 }
 
-/** The picture with burnt pixels in red and blocked ones in blue. */
+/** The picture with clipped highlights in red and clipped shadows in blue. */
 export function marked(bitmap) {
   const [context, image] = pixelsOf(bitmap, Infinity);
   for (let at = 0; at < image.data.length; at += 4) {
-    if (isBurnt(image.data, at)) image.data.set([255, 40, 40], at);
-    else if (isBlocked(image.data, at)) image.data.set([40, 90, 255], at);
+    if (isBlown(image.data, at)) image.data.set([255, 40, 40], at);
+    else if (isCrushed(image.data, at)) image.data.set([40, 90, 255], at);
   }
   context.putImageData(image, 0, 0);
   return context.canvas;
@@ -30,18 +30,19 @@ export function show(bitmap) {
   const [canvas, warning] = ["histogram", "clipping"].map((id) => document.getElementById(id));
   const context = canvas.getContext("2d");
   context.clearRect(0, 0, canvas.width, canvas.height);
-  warning.hidden = !bitmap;
+  warning.classList.remove("warning");
+  warning.textContent = "Show clipping";
   if (!bitmap) return;
   const { data } = pixelsOf(bitmap, 320)[1];
   const counts = COLOURS.map(() => new Uint32Array(64));
   const clipped = { highlights: 0, shadows: 0 };
   for (let at = 0; at < data.length; at += 4) {
     for (let channel = 0; channel < 3; channel++) counts[channel][data[at + channel] >> 2]++;
-    clipped.highlights += (4 * isBurnt(data, at)) / data.length;
-    clipped.shadows += (4 * isBlocked(data, at)) / data.length;
+    clipped.highlights += (4 * isBlown(data, at)) / data.length;
+    clipped.shadows += (4 * isCrushed(data, at)) / data.length;
   }
   const tallest = Math.max(1, ...counts.flatMap((bins) => [...bins.subarray(1, -1)]));
-  context.globalCompositeOperation = "screen";
+  context.globalCompositeOperation = "lighten";
   counts.forEach((bins, channel) => {
     context.beginPath();
     context.moveTo(0, canvas.height);
@@ -52,5 +53,5 @@ export function show(bitmap) {
   });
   const faults = Object.entries(clipped).filter(([, share]) => share >= WARNING);
   warning.classList.toggle("warning", faults.length > 0);
-  warning.textContent = faults.length ? `Clipped: ${faults.map(([part, share]) => `${Math.round(100 * share)} % ${part}`).join(", ")}` : "Nothing much is clipped";
+  if (faults.length) warning.textContent = `Clipped: ${faults.map(([part, share]) => `${Math.round(100 * share)} % ${part}`).join(", ")}`;
 }

@@ -1,71 +1,88 @@
-// The strip of photos. Names and causes are only ever set as text.
+// The filmstrip of photos.
 
-import { address } from "./server.js";
+import * as actions from "./actions.js";
+import { $, fromTemplate, setText } from "./dom.js";
+import { store } from "./store.js";
+import * as thumbnails from "./thumbnails.js";
 
-export const USUAL = Object.freeze({ strength: 1, exposure: 0, denoise: 1 });
-const PLAIN_CHANGE = 10; // a mean colour difference
+const PLAIN_CHANGE = 10; // a mean colour difference (delta E) that anyone sees
 
-const strip = document.getElementById("strip");
 const cards = new Map();
+let revealed = null;
 
-export const isEdited = (item) => Object.keys(USUAL).some((name) => item.adjustments[name] !== USUAL[name]);
-
-function card(item, actions) {
-  const element = document.getElementById("card").content.firstElementChild.cloneNode(true);
-  element.querySelector(".open").onclick = (event) => (event.shiftKey || event.ctrlKey || event.metaKey ? actions.select : actions.open)(item);
-  element.querySelector(".select").onchange = () => actions.select(item);
-  element.querySelector(".remove").onclick = () => actions.remove(item);
-  cards.set(item, strip.appendChild(element));
-  return element;
+function createCard(photo) {
+  const root = fromTemplate("card");
+  const card = { root };
+  for (const part of ["open", "name", "state", "tick", "remove", "progress"]) card[part] = root.querySelector(`.${part}`);
+  card.open.onclick = (event) => (event.shiftKey || event.ctrlKey || event.metaKey ? actions.toggleTick(photo) : store.open(photo));
+  card.tick.onchange = () => actions.toggleTick(photo);
+  card.remove.onclick = () => actions.remove(photo);
+  card.stopThumbnail = thumbnails.follow(root.querySelector("img"), photo);
+  cards.set(photo, card);
+  return card;
 }
 
 /** The fifth of the photos that the fix changes most, if it changes them plainly. */
-function changedMost(items) {
-  const fixed = items.filter((item) => item.id && item.kind !== "fused").sort((a, b) => b.change - a.change);
-  return new Set(fixed.slice(0, fixed.length > 1 ? Math.ceil(fixed.length / 5) : 0).filter((item) => item.change >= PLAIN_CHANGE));
+function changedMost(photos) {
+  const fixed = photos.filter((photo) => photo.info && !photo.frames).sort((a, b) => b.info.change - a.info.change);
+  const count = fixed.length > 1 ? Math.ceil(fixed.length / 5) : 0;
+  return new Set(fixed.slice(0, count).filter((photo) => photo.info.change >= PLAIN_CHANGE));
 }
 
-function stateOf(item, most) {
-  if (item.error || item.doing) return item.error ?? item.doing;
-  if (item.kind === "fused") return "Fused";
-  if (isEdited(item)) return "Adjusted";
-  const state = most ? "Changed most" : item.change ? "Fixed" : "Unchanged";
-  return item.kind === "clip" ? `Clip${item.change || item.status === "fixed" ? ", fixed" : item.status ? ", unchanged" : ""}` : state;
+function stateOf(photo, most) {
+  if (photo.error) return photo.error;
+  if (store.outage) return "Offline";
+  if (photo.job) return photo.job.label;
+  if (!photo.key) return "Waiting";
+  if (store.isEdited(photo)) return store.changesOf(photo).like ? "Matched" : "Adjusted";
+  if (photo.frames) return "Fused";
+  if (photo.info.kind === "clip") return "Clip";
+  return most ? "Changed most" : photo.info.change ? "Fixed" : "Unchanged";
 }
 
-export function drawProgress(item) {
-  const bar = cards.get(item)?.querySelector("progress");
-  if (!bar) return;
-  bar.hidden = !item.doing;
-  bar.ariaLabel = `${item.name}: ${item.doing}`;
-  if (item.progress === undefined) bar.removeAttribute("value");
-  else bar.value = item.progress;
+function drawCard(card, photo, most) {
+  const [state, current, ticked] = [stateOf(photo, most), photo === store.current, store.ticked.has(photo.id)];
+  const shown = JSON.stringify([photo.name, state, current, ticked, photo.job?.progress]);
+  if (shown === card.shown) return;
+  card.shown = shown;
+  card.root.className = photo.error ? "failed" : state === "Changed most" ? "most" : "";
+  setText(card.name, photo.name);
+  setText(card.state, state);
+  Object.assign(card.open, { title: `${photo.name}: ${state}`, ariaCurrent: String(current) });
+  Object.assign(card.tick, { checked: ticked, hidden: !actions.canTick(photo), ariaLabel: `Tick ${photo.name} for fusing` });
+  card.remove.ariaLabel = `Remove ${photo.name}`;
+  for (const control of [card.open, card.tick, card.remove]) control.tabIndex = current ? 0 : -1;
+  Object.assign(card.progress, { hidden: !photo.job, ariaLabel: card.open.title });
+  if (photo.job?.progress) card.progress.value = photo.job.progress;
+  else card.progress.removeAttribute("value");
 }
 
-export function draw(items, current, actions) {
-  const [most, present] = [changedMost(items), new Set(items)];
-  for (const [item, element] of cards) if (!present.has(item) && cards.delete(item)) element.remove();
-  for (const item of items) {
-    const element = cards.get(item) ?? card(item, actions);
-    const state = stateOf(item, most.has(item));
-    const key = JSON.stringify([item.id, item.name, state, item.selected, item === current]);
-    if (key === element.dataset.key) continue;
-    const [open, picture, select, remove] = [".open", "img", ".select", ".remove"].map((name) => element.querySelector(name));
-    element.dataset.key = key;
-    element.className = item.error ? "failed" : state === "Changed most" ? "most" : "";
-    element.querySelector(".name").textContent = open.title = item.name;
-    element.querySelector(".state").textContent = state;
-    open.ariaCurrent = String(item === current);
-    if (item.id && !picture.src) picture.src = address(`items/${item.id}/thumbnail`);
-    Object.assign(select, { checked: !!item.selected, disabled: !item.id || item.kind !== "photo", ariaLabel: `Select ${item.name}` });
-    remove.ariaLabel = `Remove ${item.name}`;
-    drawProgress(item);
+function reveal(card) {
+  card.root.scrollIntoView({ block: "nearest", inline: "nearest" });
+  if ($("strip").contains(document.activeElement) && !card.root.contains(document.activeElement)) card.open.focus();
+}
+
+function draw() {
+  const { photos } = store;
+  const [most, present] = [changedMost(photos), new Set(photos)];
+  for (const [photo, card] of cards) {
+    if (present.has(photo)) continue;
+    card.stopThumbnail();
+    card.root.remove();
+    cards.delete(photo);
   }
+  // Photos never change their order, so only new cards are inserted, and the others keep the focus.
+  let next = null;
+  for (const photo of photos.toReversed()) {
+    const card = cards.get(photo) ?? createCard(photo);
+    if (!card.root.isConnected) $("strip").insertBefore(card.root, next);
+    drawCard(card, photo, most.has(photo));
+    next = card.root;
+  }
+  if (revealed !== store.current && (revealed = store.current)) reveal(cards.get(revealed));
 }
 
-export function reveal(item) {
-  const element = cards.get(item);
-  if (!element) return;
-  strip.scrollLeft = Math.min(Math.max(strip.scrollLeft, element.offsetLeft + element.offsetWidth + 14 - strip.clientWidth), element.offsetLeft - 14);
-  if (strip.contains(document.activeElement) && !element.contains(document.activeElement)) element.querySelector(".open").focus();
+export function start() {
+  $("strip").addEventListener("wheel", (event) => ($("strip").scrollLeft += event.deltaY), { passive: true });
+  store.subscribe(draw);
 }

@@ -1,24 +1,25 @@
 // Shows one picture before and after, at any zoom. Only what is on screen is asked for, at the size at which it is shown.
 
+import { $, clamp, setText } from "./dom.js";
 import * as histogram from "./histogram.js";
-import { ask } from "./server.js";
+import { Layers } from "./layers.js";
+import { store } from "./store.js";
 
-const MOST_ZOOM = 8;
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const $ = (id) => document.getElementById(id);
+const MAX_ZOOM = 8;
 
 export class Viewer {
-  /** `zoom` is screen pixels for each of the picture's, or null to fit; `centre` is in the picture's pixels. */
-  item = null;
+  photo = null;
+  layers = null;
+  /** Screen pixels for each of the picture's, or null to fit. */
   zoom = null;
+  /** In the picture's pixels. */
   centre = [0, 0];
+  /** Where the divider is, as a share of the width. */
   split = 0.5;
-  layers = {};
 
-  constructor(fail) {
-    this.fail = fail;
+  constructor() {
     this.canvas = $("canvas");
-    new ResizeObserver(() => this.resize()).observe($("stage"));
+    new ResizeObserver(() => this.resize()).observe(this.canvas);
     this.listenToPointer();
     this.listenToDivider();
     $("fit").onclick = () => this.zoomTo(null);
@@ -29,21 +30,22 @@ export class Viewer {
     };
     $("compare").onpointerdown = () => this.compare(true);
     $("compare").onpointerup = $("compare").onpointerleave = window.onblur = () => this.compare(false);
+    store.subscribe(() => this.show(store.current?.info && !store.current.error ? store.current : null));
   }
 
-  show(item) {
-    if (item !== this.item) {
-      const alike = item && item.width === this.item?.width && item.height === this.item?.height;
-      if (!alike) this.zoom = null; // the frames of a bracket are compared at one spot
-      [this.item, this.layers] = [item, {}];
-      histogram.show(null);
+  show(photo) {
+    if (photo !== this.photo) {
+      // The frames of a bracket have one size, and are compared at one spot.
+      if (photo && (photo.info.width !== this.size?.[0] || photo.info.height !== this.size?.[1])) this.zoom = null;
+      if (photo) this.size = [photo.info.width, photo.info.height];
+      const layers = photo && new Layers(photo, () => (this.layers === layers ? this.wanted() : []), () => this.draw());
+      Object.assign(this, { photo, layers });
     }
-    $("stage").classList.toggle("blank", !item);
     this.update();
   }
 
   get fitting() {
-    return Math.min(this.canvas.width / this.item.width, this.canvas.height / this.item.height, 2 * devicePixelRatio);
+    return Math.min(this.canvas.width / this.size[0], this.canvas.height / this.size[1], 2 * devicePixelRatio);
   }
 
   get scale() {
@@ -52,27 +54,33 @@ export class Viewer {
 
   /** Where the picture's corner lies on the canvas. It is centred where it fits, and leaves no gap where it does not. */
   get corner() {
-    return ["width", "height"].map((side, axis) => {
-      const [room, size] = [this.canvas[side] / this.scale, this.item[side]];
+    return [this.canvas.width, this.canvas.height].map((side, axis) => {
+      const [room, size] = [side / this.scale, this.size[axis]];
       this.centre[axis] = room >= size ? size / 2 : clamp(this.centre[axis], room / 2, size - room / 2);
       return Math.round((room / 2 - this.centre[axis]) * this.scale);
     });
   }
 
   resize() {
-    this.canvas.width = Math.max(Math.round(this.canvas.clientWidth * devicePixelRatio), 1);
-    this.canvas.height = Math.max(Math.round(this.canvas.clientHeight * devicePixelRatio), 1);
+    this.canvas.width = Math.round(this.canvas.clientWidth * devicePixelRatio);
+    this.canvas.height = Math.round(this.canvas.clientHeight * devicePixelRatio);
+    this.painted = null;
     this.update();
   }
 
-  /** `anchor`, a place on the canvas, keeps what it shows. */
+  /** `anchor`, a place on the canvas, keeps what it shows. A small picture can go below its fit, down to 100 %. */
   zoomTo(zoom, anchor = [this.canvas.width / 2, this.canvas.height / 2]) {
-    if (!this.item) return;
+    if (!this.photo) return;
     const before = this.scale;
-    this.zoom = zoom === null || (zoom <= this.fitting && zoom !== 1) ? null : Math.min(zoom, MOST_ZOOM);
+    const allowed = clamp(zoom ?? this.fitting, Math.min(this.fitting, 1), MAX_ZOOM);
+    this.zoom = allowed === this.fitting ? null : allowed;
     const away = [anchor[0] - this.canvas.width / 2, anchor[1] - this.canvas.height / 2];
     this.centre = this.centre.map((value, axis) => value + away[axis] * (1 / before - 1 / this.scale));
     this.update();
+  }
+
+  zoomBy(factor, anchor) {
+    if (this.photo) this.zoomTo(this.scale * factor, anchor);
   }
 
   toggleZoom(anchor) {
@@ -80,7 +88,7 @@ export class Viewer {
   }
 
   pan(right, down) {
-    if (!this.item) return;
+    if (!this.photo) return;
     this.centre = [this.centre[0] + right / this.scale, this.centre[1] + down / this.scale];
     this.update();
   }
@@ -103,8 +111,8 @@ export class Viewer {
       if (divider.hasPointerCapture(event.pointerId)) this.moveDivider((event.clientX - left) / width);
     };
     divider.onkeydown = (event) => {
-      const move = { ArrowLeft: -0.05, ArrowDown: -0.05, ArrowRight: 0.05, ArrowUp: 0.05, Home: -1, End: 1 }[event.key];
-      if (!move) return;
+      const move = { ArrowDown: -0.05, ArrowUp: 0.05, Home: -1, End: 1 }[event.key];
+      if (!move || event.shiftKey) return;
       event.preventDefault();
       this.moveDivider(this.split + move);
     };
@@ -120,82 +128,87 @@ export class Viewer {
     canvas.onlostpointercapture = (event) => pointers.delete(event.pointerId);
     canvas.onpointermove = (event) => {
       const [was, now] = [pointers.get(event.pointerId), place(event)];
-      if (!was || !this.item) return;
+      if (!was || !this.photo) return;
       const other = [...pointers.values()].find((each) => each !== was);
       const reach = (point) => Math.hypot(point[0] - other[0], point[1] - other[1]) + 1;
       pointers.set(event.pointerId, now);
-      if (other) this.zoomTo((this.scale * reach(now)) / reach(was), other);
+      if (other) this.zoomBy(reach(now) / reach(was), other);
       else this.pan(was[0] - now[0], was[1] - now[1]);
     };
     canvas.ondblclick = (event) => this.toggleZoom(place(event));
     canvas.onwheel = (event) => {
       event.preventDefault();
-      if (this.item) this.zoomTo(this.scale * Math.exp(-event.deltaY / (event.deltaMode ? 12 : 400)), place(event));
+      this.zoomBy(Math.exp(-event.deltaY / (event.deltaMode ? 12 : 400)), place(event));
     };
   }
 
-  /** The requests that the screen needs, by layer, the most urgent first. */
+  /** The layers that the screen needs, the most urgent first: the whole picture, and when zoomed in the part in view. */
   wanted() {
-    const { item, scale, canvas } = this;
-    const part = (zoom, left, top, right, bottom) => {
-      const step = Math.max(Math.floor(1 / zoom + 0.35), 1);
-      const [low, high] = [(value) => Math.floor(Math.max(value, 0) / step), (value, most) => Math.ceil(Math.min(value, most) / step)];
-      return { step, left: low(left), top: low(top), right: high(right, item.width), bottom: high(bottom, item.height) };
+    const { photo, scale, canvas, size } = this;
+    if (!canvas.width || !canvas.height) return [];
+    const sides = (name, zoom, corners) => {
+      const step = clamp(Math.floor(1 / zoom + 0.35), 1, Math.max(...size));
+      const box = corners.map((value, index) => Math[index < 2 ? "floor" : "ceil"](clamp(value, 0, size[index % 2]) / step));
+      const part = { step, box, time: photo.time };
+      return [[`${name}After`, { ...part, edit: store.editOf(photo) }], [`${name}Before`, part]];
     };
-    const sides = (name, where) => [[`${name}After`, { ...where, ...item.adjustments }], [`${name}Before`, { ...where, before: true }]];
-    const whole = sides("whole", part(Math.min(this.fitting, 1), 0, 0, item.width, item.height));
+    const whole = sides("whole", Math.min(this.fitting, 1), [0, 0, ...size]);
     if (scale <= this.fitting) return whole;
     const [x, y] = this.corner;
-    return [...sides("near", part(scale, -x / scale, -y / scale, (canvas.width - x) / scale, (canvas.height - y) / scale)), ...whole];
+    return [...sides("near", scale, [-x, -y, canvas.width - x, canvas.height - y].map((value) => value / scale)), ...whole];
   }
 
-  /** One request is under way at a time, so a slider that moves fast skips the values in between. */
-  async update() {
+  update() {
+    this.layers?.update();
     this.draw();
-    if (this.fetching) return;
-    this.fetching = true;
-    $("stage").ariaBusy = "true";
-    const stale = ([name, query]) => this.layers[name]?.key !== JSON.stringify(query);
-    for (let next; this.item && (next = this.wanted().find(stale)); ) {
-      const [[name, query], { item, layers }] = [next, this];
-      // Denoising is most of the wait at full size, so a new look shows without it first.
-      const look = JSON.stringify([query.strength, query.exposure]);
-      const hurried = query.step === 1 && query.denoise > 0 && layers[name]?.look !== look;
-      const asked = hurried ? { ...query, denoise: 0 } : query;
-      try {
-        const bitmap = await createImageBitmap(await (await ask(`items/${item.id}/view`, { query: asked })).blob());
-        layers[name]?.bitmap.close();
-        layers[name] = { ...asked, key: JSON.stringify(asked), look, bitmap };
-        if (item !== this.item) continue;
-        this.draw();
-        if (name === "wholeAfter") histogram.show(bitmap);
-      } catch (error) {
-        if (item !== this.item) continue;
-        this.fail(error);
-        break;
-      }
-    }
-    this.fetching = false;
-    $("stage").ariaBusy = "false";
+  }
+
+  /** Tell the histogram and the sliders about a new picture. */
+  publish(layer) {
+    if (layer === this.published) return;
+    this.published = layer;
+    histogram.show(layer?.bitmap);
+    if (layer) store.set(this.photo, { automatic: layer.automatic });
   }
 
   draw() {
-    const { canvas, item } = this;
+    const { layers } = this;
+    const error = store.outage ? null : layers?.error;
+    $("stage").classList.toggle("blank", !layers);
+    $("stage").classList.toggle("fetching", Boolean(layers?.fetching));
+    $("stage").ariaBusy = String(Boolean(layers?.stale));
+    $("behind").classList.toggle("bad", Boolean(error));
+    setText($("behind"), error ? `Not up to date: ${error.message}` : store.outage ? "Not up to date" : "Updating…");
+    this.publish(layers?.loaded.wholeAfter);
+    this.paint();
+  }
+
+  paint() {
+    const { canvas, layers } = this;
     const context = canvas.getContext("2d");
-    context.clearRect(0, 0, canvas.width, canvas.height);
-    if (!item) return;
+    if (!layers || !canvas.width) {
+      this.painted = null;
+      return context.clearRect(0, 0, canvas.width, canvas.height);
+    }
     const [[x, y], scale] = [this.corner, this.scale];
     const edge = this.held ? canvas.width : Math.round(this.split * canvas.width);
+    const inputs = [x, y, scale, edge, this.marking, layers, ...Object.values(layers.loaded)];
+    if (inputs.every((each, index) => each === this.painted?.[index])) return;
+    this.painted = inputs;
+    context.clearRect(0, 0, canvas.width, canvas.height);
     for (const [side, left, width] of [["Before", 0, edge], ["After", edge, canvas.width]]) {
       context.save();
       context.beginPath();
       context.rect(left, 0, width, canvas.height);
       context.clip();
-      for (const layer of ["whole", ...(scale > this.fitting ? ["near"] : [])].map((name) => this.layers[name + side]).filter(Boolean)) {
-        const size = layer.step * scale;
+      for (const name of scale > this.fitting ? ["whole", "near"] : ["whole"]) {
+        const layer = layers.loaded[name + side];
+        if (!layer) continue;
+        const { step, box } = layer.viewport;
+        const size = step * scale;
         const picture = this.marking && side === "After" ? (layer.marked ??= histogram.marked(layer.bitmap)) : layer.bitmap;
-        context.imageSmoothingEnabled = layer.step > 1 || scale < 3;
-        context.drawImage(picture, x + layer.left * size, y + layer.top * size, picture.width * size, picture.height * size);
+        context.imageSmoothingEnabled = step > 1 || scale < 3;
+        context.drawImage(picture, x + box[0] * size, y + box[1] * size, picture.width * size, picture.height * size);
       }
       context.restore();
     }
