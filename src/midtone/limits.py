@@ -24,7 +24,7 @@ VIDEO_DETAIL_PIXELS = 420_000
 VIDEO_FRAMES_HELD = 40
 """About how many frames a clip's decoder, queues and encoder hold."""
 
-FRAMES_AHEAD = 4
+FRAMES_AHEAD = 3
 """How many frames or packets may wait between two steps."""
 
 SEQUENCE_FPS, FPS = 24, (0.1, 240.0)

@@ -42,3 +42,14 @@ def test_the_fields_of_an_interlaced_frame_are_not_mixed(tmp_path, model):
         luma = first.to_ndarray()[: SIZE[1], 320:480].astype(float)
     assert luma[1::2].std() < 0.2 * luma[::2].std()
     assert luma[1::2].mean() > luma[::2].mean() + 30
+
+
+def test_the_rounding_of_a_clean_dark_frame_is_not_magnified(tmp_path):
+    ramp = np.linspace(20, 30, SIZE[0]) + np.random.default_rng(0).normal(0, 0.4, SIZE[::-1])
+    source = save_clip(tmp_path / "a.mkv", [np.rint(ramp).astype(np.uint8)[..., None].repeat(3, 2)], "ffv1")
+    plain, cored = (
+        watched(midtone.fix_file(source, tmp_path / str(k), strength=0, exposure=4, denoise=k).destination)[0, ..., 1]
+        for k in (0, 1)
+    )
+    assert cored.std(0).mean() < 0.6 * plain.std(0).mean()
+    assert gap(cored.mean(0), plain.mean(0)).max() < 1

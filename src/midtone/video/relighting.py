@@ -113,7 +113,7 @@ class FrameRenderer:
         """Run the temporal filter backwards over a shot's first frames, so that the very first is as clean as any."""
         self._filter.reset()
         luma = frames[-1][0]
-        self._clean = self._is_large(luma, correction) and self._filter.is_clean(luma)
+        self._clean = self._is_large(luma, correction) and not self.interlaced and self._filter.is_clean(luma)
         if not (correction.is_idle or self._clean) and (amount := correction.noise):
             for planes in frames[:0:-1]:
                 self._filter(planes, amount)
@@ -125,12 +125,15 @@ class FrameRenderer:
     def apply(self, planes: Sequence[np.ndarray], correction: Correction) -> None:
         """Correct the luma and any chroma planes in place."""
         look, large = correction.look, self._is_large(planes[0], correction)
-        self._clean = self._clean and large and self._filter.is_clean(planes[0])
+        self._clean = self._clean and large and self._filter.is_clean(planes[0], was_clean=True)
         tabled = large and isinstance(look, SwiftLook) and self.coding.space is SRGB
-        amount, spatial = 0 if self._clean else correction.noise, large and not self.interlaced
-        if tabled and not amount:
+        sources, amount = planes, correction.noise
+        if self._clean and amount:
+            sources = [self._filter.cored(plane, amount) for plane in planes]
+        elif amount or not tabled:
+            sources = self._filter(planes, amount, spatial=large and not self.interlaced)
+        else:
             self._filter.reset()
-        sources = planes if tabled and not amount else self._filter(planes, amount, spatial)
         if tabled:
             assert isinstance(look, SwiftLook)
             tables = YuvTables(look, self.coding, correction.place)

@@ -6,12 +6,14 @@ import cv2
 import numpy as np
 
 from midtone.image.ranges import Planes
-from midtone.image.threads import in_parallel
+from midtone.image.threads import in_parallel, strips
 
 _BLOCK = 8
 _MEMORY = 0.8  # the share of the past in a still pixel, which leaves a third of the noise
 _LEAST, _MOST = 0.5, 6.0  # the mean difference between two frames that can be noise, in 8-bit levels
-_CLEAN = 0.5  # the grain, in 8-bit levels, that is no more than rounding
+_CLEAN = 1.0  # the grain, in 8-bit levels, that is little more than rounding
+_CORING = 0.8  # the amplitude, in 8-bit levels, of such grain
+_THIRDS = np.full(3, 1 / 3, np.float32)
 _ROUNDING = 0.2, 0.4  # a codec moves whole blocks by a level, and those of the smaller, chroma planes more freely
 
 
@@ -69,9 +71,21 @@ class TemporalFilter:
             noise,
         )
 
-    def is_clean(self, plane: np.ndarray) -> bool:
-        """Whether a plane has too little grain for the filter to be worth its time."""
-        return _grain(plane) < _CLEAN * self.level
+    def is_clean(self, plane: np.ndarray, was_clean: bool = False) -> bool:
+        """Whether a plane has too little grain for the filter to be worth its time. It has hysteresis."""
+        return _grain(plane) < (1.5 if was_clean else 1) * _CLEAN * self.level
+
+    def cored(self, plane: np.ndarray, amount: float) -> Planes:
+        """A clean plane without its faintest detail, which is rounding. This is far quicker than the filter."""
+        result, most = np.empty(plane.shape, np.float32), amount * _CORING * self.level
+        for rows in strips(*plane.shape, 1 << 16):
+            top = max(rows.start - 1, 0)
+            values = plane[top : rows.stop + 1].astype(np.float32)
+            change = cv2.sepFilter2D(values, -1, _THIRDS, _THIRDS)
+            change -= values
+            inner = slice(rows.start - top, rows.stop - top)
+            np.add(values[inner], change.clip(-most, most, out=change)[inner], out=result[rows])
+        return result
 
     def __call__(self, planes: Sequence[np.ndarray], amount: float, spatial: bool = False) -> list[Planes]:
         """The planes, the largest first, with `amount` of the filter, from 0 to 1. They are valid until the next call.
