@@ -261,3 +261,11 @@ def test_real_dark_clips_do_not_flicker(tmp_path, number):
 def test_real_phone_clips_keep_everything(tmp_path, name):
     source = DATA / "formats" / name
     assert_same_clip(source, midtone.fix_file(source, tmp_path, quality=20).destination)
+
+
+@pytest.mark.parametrize("model", ["swift", "swift-bold", "machine", "fourllie", "hdfformer"])
+def test_each_kind_of_model_corrects_a_clip_under_the_users_controls(tmp_path, model):
+    source = save_clip(tmp_path / "a.mkv", [frame(size=(64, 64))] * 2, "ffv1")
+    options = {"model": model, "contrast": 0.3, "white_balance": "auto"}
+    after = watched(midtone.fix_file(source, **options).destination)
+    assert gap(after[0], midtone.fix(watched(source)[0], **options)).mean() < 8

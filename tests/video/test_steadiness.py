@@ -106,3 +106,8 @@ def test_a_timelapse_loses_its_flicker_and_goes_on_where_it_stopped(command, tmp
     os.remove("out/9.png")
     assert "11 skipped" in command("fix", "--sequence", "in", "-o", "out")[2]
     assert np.array_equal(shown("out/9.png"), first[9])
+
+
+def test_a_stream_keeps_a_flash_of_one_frame():
+    found = levels(fixed(lit([-1 if k % 6 == 3 else -5 for k in range(18)])))
+    assert found[3::6].min() > 1.5 * np.delete(found, np.s_[3::6]).max()
