@@ -141,6 +141,7 @@ class MeasuredClip:
         """Correct and encode the clip, or copy its bytes where neither the frames nor the options call for more."""
         with open_clip(self.source, self.format) as clip:
             own, hdr = clip.boxes.xmp, hdr10.has_light_levels(clip.first)
+        del clip  # and with it the decoder's frames
         xmp, notes = (None, ()) if options.strip else sidecars.merged(own, self.sidecars)
         converted = self.target is not self.format or options.strip or options.quality or options.codec
         if not (self.changed or converted):

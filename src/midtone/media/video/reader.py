@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import chain
 from typing import BinaryIO
 
@@ -69,6 +69,10 @@ class Clip:
                 self.first, self._aspect, self._stretch = item, self._decoder.sample_aspect_ratio, 1.0
                 return
         raise SourceError("its video has no frames that can be decoded")
+
+    def close(self) -> None:
+        """Break the cycle between the clip and its generator, so that the decoder's frames are freed with the clip."""
+        self._start, self._items = [], iter(())
 
     def share(self, frame: VideoFrame) -> float:
         """How much of the clip lies before a frame."""
@@ -192,5 +196,5 @@ def open_clip(file: BinaryIO, format: Format) -> Iterator[Clip]:
     file.seek(0)
     with _decoding(format):
         container = av.open(file, "r", "mpegvideo" if bare else _DEMUXERS.get(format.name, "mov"))
-    with container:
-        yield Clip(container, format, Boxes.read(file) if format in (MP4, MOV) else Boxes())
+    with container, closing(Clip(container, format, Boxes.read(file) if format in (MP4, MOV) else Boxes())) as clip:
+        yield clip
