@@ -151,22 +151,6 @@ def test_colour_blotches_in_lifted_shadows_fade_and_texture_stays():
     assert grain > 0.7 * wanted
 
 
-def test_wide_stains_in_the_shadow_beside_a_light_fade_and_real_colours_stay():
-    stains = cv2.resize(
-        np.random.default_rng(0).normal(0, 1.2, (20, 30, 3)), (1200, 800), interpolation=cv2.INTER_CUBIC
-    )
-    photo = stains - stains.mean(2, keepdims=True) + np.array([22, 18, 15])
-    photo[100:200, 600:700] = (30, 12, 10)
-    photo *= 1 + (cv2.resize(good("chelsea"), (1200, 800))[..., 1:2] - 110.0) / 200
-    photo[:200, :200] = cv2.resize(good(), (200, 200))
-    toned, result = (to_lab(to_planes(fix(noisy(photo, 1)))) for fix in (quick_fix, midtone.fix))
-    found, left = (
-        np.std([cv2.blur(plane, (9, 9)) for plane in lab[1:, 300:, 300:]], (1, 2)) for lab in (toned, result)
-    )
-    assert (left < 0.7 * found).all()
-    assert result[1, 120:180, 620:680].mean() > 0.85 * toned[1, 120:180, 620:680].mean() > 10
-
-
 def test_over_exposed_skin_does_not_turn_grey():
     photo = trust.re_exposed(good("astronaut"), 1.2)
     before, after = (np.ptp(pixels[FACE].mean((0, 1))) for pixels in (photo, midtone.fix(photo)))

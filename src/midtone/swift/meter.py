@@ -1,8 +1,11 @@
 """Swift's meter: a small network that sets the controls from the statistics of a picture's light.
 
-Three bounds do the work of many special cases: brightening is limited by the highlights, darkening by how pale the
-picture is, and colour and contrast move only as far as the light does. The network chooses within them.
+A few bounds do the work of many special cases: brightening is limited by the highlights, darkening by how pale the
+picture is, black beside a light stays black, and colour and contrast move only as far as the light does. The network
+chooses within them.
 """
+
+from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
@@ -11,6 +14,15 @@ from torch import Tensor, nn
 from midtone.swift import tone, tuning
 from midtone.swift.controls import Controls
 from midtone.swift.statistics import LEVELS, NAMES, named
+
+
+def _keeping_black(statistics: Tensor, controls: Controls[Tensor]) -> Tensor:
+    """The `blacks` under which black stays black, in a picture that has some beside a well-lit subject."""
+    black, most = (level + 0 * controls.exposure for level in tuning.BLACK_STAYS)
+    excess = tone.local_gain(0.8 * black, controls) * tone.decode(black) / tone.decode(most) - 1
+    has_black = 1 - tone.ramp(named(statistics, "peak 0.5"), tuning.BLACK_STAYS[0], 2 * tuning.BLACK_STAYS[0])
+    applies = has_black * tone.ramp(named(statistics, "peak 99.9"), *tuning.LIT_SUBJECT)
+    return -applies * black * ((excess.relu() + 1e-4).sqrt() - 0.01).relu() / tuning.VEIL
 
 
 class Meter(nn.Module):
@@ -40,7 +52,7 @@ class Meter(nn.Module):
         veil = 3 * glare.sigmoid() * darkest.clamp(max=0.1) + 0.06 * (floor - 2).sigmoid()
         highlights = -highlights.sigmoid() * (brightening / 1.5).tanh()
         nothing = 0 * lift  # the colour of the light is kept
-        return Controls(
+        controls = Controls(
             exposure=brightening - darkening,
             highlights=highlights,
             shadows=shadows,
@@ -52,3 +64,4 @@ class Meter(nn.Module):
             warmth=nothing,
             tint=nothing,
         )
+        return replace(controls, blacks=controls.blacks.minimum(_keeping_black(statistics, controls)))

@@ -47,6 +47,8 @@ OVERSHOOT = 2.5
 """Stops by which exposure may push the brightest lit area past white, for `highlights` to bring back."""
 PALE_SUBJECT, PALE_FRAME = (0.22, 0.55), (0.68, 0.92)
 """Darkening fades in as the subject's lower quartile, and the frame's brightest 30 %, rise through these levels."""
+BLACK_STAYS, LIT_SUBJECT = (3 / 255, 7.5 / 255), (0.65, 0.82)
+"""The first level rises no further than the second, as the brightest 0.1 % of a picture rises through the last two."""
 
 # Denoising
 EXPOSED_GAINS = 1.12, 1.9

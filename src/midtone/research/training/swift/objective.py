@@ -14,7 +14,7 @@ from midtone.swift.statistics import LEVELS, named
 from midtone.swift.tone import ramp
 
 _JITTER = 0.05
-_LIT_RISE, _BLACK = 0.05, 9 / 255
+_LIT_RISE, _FACE_DROP, _BLACK = 0.05, 0.02, 9 / 255  # the changes of level that cost nothing
 _NUDGE, _STEP = 0.05, 8 / 255  # a change of the levels, and how far it may move the result
 
 
@@ -59,18 +59,24 @@ class SwiftObjective(Objective):
             (error.square() * 0.45 / (target + output.detach() * 0.5 + 0.1).clamp(max=0.6)).mean((1, 2)) + 1e-5
         ).sqrt()
         # Some kinds of picture are rare and look much like mistakes, so each counts for more: bright ones, those whose
-        # shade is meant to be black beside a light, and close portraits, where dark skin must not pass for shade.
-        portrait = 2 * intended * ramp(named(statistics, "face size"), 0.3, 0.7)
+        # shade is meant to be black beside a light, and portraits, where dark skin must not pass for shade.
+        portrait = intended * (
+            0.7 * named(statistics, "face weight") + 2.5 * ramp(named(statistics, "face size"), 0.3, 0.7)
+        )
         bright = (intended + real) * ramp(named(statistics, "light 50"), 0.5, 0.75)
         low_key = intended * lit_subject * (1 - ramp(named(statistics, "metered 25"), 0.02, 0.06))
         total = (
-            (weights.tone * (1 + 1.3 * bright + low_key + portrait + 0.6 * real) + weights.restraint * intended)[:, 0]
-            * size
+            (weights.tone * (1 + bright + low_key + portrait + 0.55 * real) + weights.restraint * intended)[:, 0] * size
         ).mean()
 
         # Where the right exposure is in doubt, a flat result has the least error, and looks dull.
         flatness = target.mean(1).std(1) - (output.mean(1).var(1) + 1e-6).sqrt()
         total = total + weights.contrast * ((1 - real[:, 0]) * flatness.relu()).mean()
+
+        # A face that is well lit must not be darkened much, whatever surrounds it.
+        face = named(statistics, "face 50")
+        lit_face = named(statistics, "face weight") * (1 - ramp(face, 0.75, 0.9))
+        total = total + weights.burn * (lit_face * (face - tone.curve(face, face, controls) - _FACE_DROP).relu()).mean()
 
         # In a photo with both shade and light, what is lit already must not rise much.
         lit = ramp(pixels[:, 3], 0.45, 0.6)

@@ -16,7 +16,7 @@ from midtone.swift.tone import ramp
 _SHADE = 0.14, 0.235  # a photo needs opening as its metered lower quartile falls from the second to the first
 _OPENED, _OPENED_AT_NIGHT = 0.34, 0.2  # where that quartile is brought
 _MIDTONE, _WHITE = 0.47, 0.86  # exposure rises until the median or the brightest lit area is here
-_FACE_SHADE, _FACE_LIT = (0.29, 0.43), 0.62  # the same for a face's highlights, which any skin has in good light
+_FACE_SHADE, _FACE_LIT = (0.32, 0.46), 0.72  # the same for a face's highlights, which any skin has in good light
 _EXPOSURE = 2.3  # the most stops; the rest comes from the shadows
 _BURNT = 0.89  # what has clipped to white cannot be recovered, and looks worse as grey
 _MOST_STOPS, _NIGHT_STOPS = 4.2, 2.6
