@@ -62,7 +62,7 @@ def probe(path, *arguments):
     return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
 
-def survey(path):
+def image_statistics(path):
     """The frames' times, and everything else that must be kept."""
     head = probe(path, "-show_streams", "-show_format", "-show_chapters")
     video = next(stream for stream in head["streams"] if stream["codec_type"] == "video")
@@ -93,7 +93,7 @@ def survey(path):
 
 
 def assert_same_clip(source, result):
-    (times, kept), (new_times, found) = survey(source), survey(result)
+    (times, kept), (new_times, found) = image_statistics(source), image_statistics(result)
     assert found == kept
     assert len(new_times) == len(times)
     assert np.nanmax(np.abs(new_times - times)) <= 0.001

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from batches import photo
-from clips import ffmpeg, needs_ffmpeg, save_clip, survey, watched
+from clips import ffmpeg, image_statistics, needs_ffmpeg, save_clip, watched
 from PIL import Image
 from samples import EXTENSIONS, read, write_dng
 from scenes import dark, exiftool, good, needs_exiftool, save, shown
@@ -127,7 +127,7 @@ def test_strip_leaves_a_clip_no_track_that_can_hold_a_place(command, extension, 
     status, _, log = command("fix", source, "--strip", "--overwrite")
     assert (status, b"48.858370" in result.read_bytes(), b"flight" in result.read_bytes()) == (0, False, False)
     assert ("subtitles" in log, "attachments" in log) == (True, bool(attached))
-    assert [codec for codec, *_ in survey(result)[1]["tracks"]] == ["aac"]
+    assert [codec for codec, *_ in image_statistics(result)[1]["tracks"]] == ["aac"]
 
 
 @pytest.mark.parametrize("stops", [-3.5, 0])

@@ -7,7 +7,7 @@ from scenes import gap, good
 from skimage.color import rgb2lab
 
 from midtone.image import transfer
-from midtone.image.colour import SRGB, InkSpace, RgbSpace, matrix_to_srgb, to_lab
+from midtone.image.colour import SRGB, CmykSpace, RgbSpace, matrix_to_srgb, to_lab
 from midtone.image.orientation import upright, upright_view
 from midtone.image.ranges import narrow, to_planes, widen
 from midtone.image.raster import to_model
@@ -55,7 +55,7 @@ def test_floats_outside_the_range_come_back():
 
 def test_an_untouched_cmyk_pixel_keeps_its_separation():
     inks = np.random.default_rng(0).uniform(0, 0.9, (4, 8, 8)).astype(np.float32)
-    seen, restore = to_model(inks, InkSpace())
+    seen, restore = to_model(inks, CmykSpace())
     assert gap(restore(seen, WHOLE), inks).max() < 1e-3
 
 

@@ -11,7 +11,7 @@ from scenes import dark, gap, good
 from midtone.image.borders import picture_window
 from midtone.image.ranges import to_planes
 from midtone.image.raster import Raster
-from midtone.image.statistics import survey
+from midtone.image.statistics import image_statistics
 
 sides = st.sampled_from([0, 1, 7, 30, 90])
 
@@ -56,10 +56,10 @@ def test_a_sky_that_burns_out_gradually_is_not_a_border():
 def test_the_thumbnail_is_the_area_average_that_the_network_takes(height, width):
     pixels = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
     expected = torch.nn.functional.adaptive_avg_pool2d(torch.from_numpy(to_planes(pixels)), 128)
-    assert gap(survey(Raster(pixels)).thumbnail, expected.numpy()).max() < 1e-5
+    assert gap(image_statistics(Raster(pixels)).thumbnail, expected.numpy()).max() < 1e-5
 
 
 def test_fine_stripes_average_out_in_the_thumbnail_of_a_large_photo():
     stripes = np.zeros((2048, 4096, 3), np.uint8)
     stripes[:, ::8] = 200
-    assert gap(255 * survey(Raster(stripes)).thumbnail, 25).max() < 0.6
+    assert gap(255 * image_statistics(Raster(stripes)).thumbnail, 25).max() < 0.6

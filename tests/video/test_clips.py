@@ -8,7 +8,7 @@ import time
 import av
 import numpy as np
 import pytest
-from clips import assert_same_clip, ffmpeg, frame, levels, needs_ffmpeg, save_clip, survey, watched
+from clips import assert_same_clip, ffmpeg, frame, image_statistics, levels, needs_ffmpeg, save_clip, watched
 from scenes import DATA, gap, needs_data, save, with_alpha
 
 import midtone
@@ -83,8 +83,8 @@ def test_sound_subtitles_chapters_and_metadata_are_kept(tmp_path, extension, tra
     result = midtone.fix_file(source)
     assert (result.status, result.notes) == ("fixed", ())
     assert_same_clip(source, result.destination)
-    _, bare = survey(midtone.fix_file(source, tmp_path / "bare", strip=True).destination)
-    assert (bare["tags"], bare["packets"]) == ({}, survey(source)[1]["packets"][:2])  # the sound
+    _, bare = image_statistics(midtone.fix_file(source, tmp_path / "bare", strip=True).destination)
+    assert (bare["tags"], bare["packets"]) == ({}, image_statistics(source)[1]["packets"][:2])  # the sound
 
 
 @needs_ffmpeg

@@ -73,7 +73,7 @@ def matrix_to_srgb(chromaticities: Chromaticities) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class InkSpace:
+class CmykSpace:
     """CMYK, with 1 for full ink. Without a profile's two conversions each ink just absorbs its share."""
 
     profiled: tuple[Callable[[Planes], Planes], Callable[[Planes], Planes]] | None = field(default=None, repr=False)
@@ -93,7 +93,7 @@ class InkSpace:
         return np.concatenate([1 - rgb / np.maximum(paper, 1e-6), 1 - paper[None]])
 
 
-Space = RgbSpace | InkSpace
+Space = RgbSpace | CmykSpace
 
 
 @cache

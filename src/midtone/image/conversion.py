@@ -6,7 +6,7 @@ from numpy.typing import DTypeLike
 from midtone.image.colour import SRGB, Space
 from midtone.image.ranges import dither, from_planes
 from midtone.image.raster import Alpha, Raster, to_model
-from midtone.image.statistics import survey
+from midtone.image.statistics import image_statistics
 from midtone.image.threads import in_parallel, strips
 
 
@@ -15,7 +15,7 @@ def convert(raster: Raster, space: Space, dtype: DTypeLike, colours: int, keep_a
 
     Converting to sRGB rolls off whatever lies beyond it, and converting to 8 bits dithers.
     """
-    seen = survey(raster) if space is SRGB and space is not raster.space else None
+    seen = image_statistics(raster) if space is SRGB and space is not raster.space else None
     keep_alpha = keep_alpha and raster.alpha is not Alpha.NONE
     coarser = np.dtype(dtype).itemsize == 1 and (raster.pixels.itemsize > 1 or space is not raster.space)
     pixels = np.empty((raster.height, raster.width, colours + keep_alpha), dtype)

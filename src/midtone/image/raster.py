@@ -7,7 +7,7 @@ from enum import Enum
 import numpy as np
 
 from midtone.image import transfer
-from midtone.image.colour import SRGB, InkSpace, RgbSpace, Space
+from midtone.image.colour import SRGB, CmykSpace, RgbSpace, Space
 from midtone.image.headroom import compress
 from midtone.image.ranges import Planes, Window, to_planes
 
@@ -31,7 +31,7 @@ class Raster:
     def of(cls, pixels: np.ndarray, space: Space = SRGB, premultiplied: bool = False) -> "Raster":
         """Wrap grey or RGB pixels, in which a second or fourth channel is alpha."""
         pixels = np.atleast_3d(pixels)
-        if pixels.shape[2] % 2 or isinstance(space, InkSpace):
+        if pixels.shape[2] % 2 or isinstance(space, CmykSpace):
             return cls(pixels, space)
         return cls(pixels, space, Alpha.PREMULTIPLIED if premultiplied else Alpha.STRAIGHT)
 
@@ -46,7 +46,7 @@ class Raster:
     @property
     def colours(self) -> int:
         """How many channels hold colour."""
-        return 4 if isinstance(self.space, InkSpace) else 3 if self.pixels.shape[2] >= 3 else 1
+        return 4 if isinstance(self.space, CmykSpace) else 3 if self.pixels.shape[2] >= 3 else 1
 
     @property
     def colour(self) -> np.ndarray:

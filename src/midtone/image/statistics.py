@@ -8,7 +8,7 @@ import numpy as np
 
 from midtone.errors import SourceError
 from midtone.image import grain, thumbnails
-from midtone.image.colour import InkSpace
+from midtone.image.colour import CmykSpace
 from midtone.image.ranges import Planes, Window, full_scale, smoothstep, to_planes
 from midtone.image.raster import Raster, to_model
 from midtone.image.resampling import box_means
@@ -66,7 +66,7 @@ def _is_grey(raster: Raster, thumbnail: Planes) -> bool:
         return True
     if np.ptp(thumbnail, axis=0).max() > min(1.5 / 255, 0.03 * thumbnail.max() + 1e-6):
         return False
-    if isinstance(raster.space, InkSpace):
+    if isinstance(raster.space, CmykSpace):
         return True
     for rows in strips(raster.height, raster.width):
         strip = raster.crop(rows)
@@ -84,7 +84,7 @@ def _headroom(raster: Raster, stored: Planes) -> float:
     return max(1.0, float(np.percentile(raster.space.decode(stored).max(0), 99.5)))
 
 
-def survey(picture: Raster) -> ImageStatistics:
+def image_statistics(picture: Raster) -> ImageStatistics:
     """Nothing in the result shares the picture's memory, so the picture may then be edited in place."""
     stored, opacity = thumbnails.sample(picture)
     headroom = _headroom(picture, stored)

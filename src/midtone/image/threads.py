@@ -53,7 +53,7 @@ def once(work: Callable[[], Result]) -> Callable[[], Result]:
     return result
 
 
-def soon(work: Callable[..., Result], *arguments: object) -> Callable[[], Result]:
+def in_background(work: Callable[..., Result], *arguments: object) -> Callable[[], Result]:
     """Start `work` in the background. Calling the returned function gives its result, and runs it if no thread has
     yet.
     """
@@ -73,10 +73,10 @@ def strips(height: int, width: int, pixels: int = 1 << 19, multiple: int = 1) ->
     return [slice(top, min(top + step, height)) for top in range(0, height, step)]
 
 
-def ahead(items: Generator[Item, None, None], depth: int) -> Generator[Item, None, None]:
+def prefetch(items: Generator[Item, None, None], depth: int) -> Generator[Item, None, None]:
     """Prefetch: yield the items while a thread makes up to `depth` more. Closing the generator stops that thread."""
     end = object()
-    with closing(items), ThreadPoolExecutor(1, "midtone-ahead") as thread:
+    with closing(items), ThreadPoolExecutor(1, "midtone-prefetch") as thread:
         coming: deque[Future] = deque(thread.submit(next, items, end) for _ in range(depth))
         try:
             while (item := coming.popleft().result()) is not end:

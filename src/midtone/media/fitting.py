@@ -6,7 +6,7 @@ import numpy as np
 
 from midtone.errors import DestinationError
 from midtone.image import transfer
-from midtone.image.colour import SRGB, InkSpace, RgbSpace, Space, rgb_space
+from midtone.image.colour import SRGB, CmykSpace, RgbSpace, Space, rgb_space
 from midtone.image.conversion import convert
 from midtone.image.raster import Alpha, Raster
 from midtone.image.resizing import fitted
@@ -32,7 +32,7 @@ def _depth(picture: Picture, raster: Raster, target: Format, notes: list[str]) -
 
 def _space(page: Page, dtype: np.dtype, target: Format, notes: list[str]) -> Space:
     raster, space = page.raster, page.raster.space
-    if isinstance(space, InkSpace):
+    if isinstance(space, CmykSpace):
         if "cmyk" in target.holds:
             return space
         notes.append(f"{target.name} holds no CMYK: converted to sRGB")
@@ -115,7 +115,7 @@ def _page(picture: Picture, page: Page, target: Format, as_stored: bool, notes: 
     dtype = _depth(picture, raster, target, notes)
     space = _space(page, dtype, target, notes)
     grey = raster.colours == 1 and "grey" in target.holds and (target is not BMP or raster.alpha is Alpha.NONE)
-    colours = 4 if isinstance(space, InkSpace) else 1 if grey else 3
+    colours = 4 if isinstance(space, CmykSpace) else 1 if grey else 3
     alpha_fits = raster.alpha is Alpha.NONE or (
         "alpha" in target.holds and (raster.alpha is Alpha.STRAIGHT or "premultiplied" in target.holds)
     )

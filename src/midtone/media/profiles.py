@@ -9,7 +9,7 @@ import numpy as np
 
 from midtone.errors import SourceError
 from midtone.image import transfer
-from midtone.image.colour import BT709, D65, SRGB, Chromaticities, InkSpace, RgbSpace, Space, matrix_to_srgb, rgb_space
+from midtone.image.colour import BT709, D65, SRGB, Chromaticities, CmykSpace, RgbSpace, Space, matrix_to_srgb, rgb_space
 from midtone.image.ranges import Planes
 
 # ITU-T H.273, tables 2 and 3. Viewers show a still with a camera curve (1, 6, 14, 15) as sRGB.
@@ -61,17 +61,17 @@ class ColourTags:
             return rgb_space(transfer.SRGB, matrix)
         return rgb_space(transfer.gamma(self.gamma), matrix)
 
-    def ink_space(self) -> InkSpace:
+    def ink_space(self) -> CmykSpace:
         """What CMYK pixels with these tags mean."""
         if not self.icc or _model(self.icc) != "cmyk":
-            return InkSpace()
+            return CmykSpace()
         inks, screen = self.icc, profile_for(SRGB)
 
         def convert(planes: Planes, source: bytes, target: bytes) -> Planes:
             pixels = np.rint(planes.clip(0, 1).transpose(1, 2, 0) * 65535).astype(np.uint16, order="C")
             return _transform(pixels, source, target, _BLACK_POINT_COMPENSATION).transpose(2, 0, 1) / np.float32(65535)
 
-        return InkSpace((lambda cmyk: convert(cmyk, inks, screen), lambda rgb: convert(rgb, screen, inks)))
+        return CmykSpace((lambda cmyk: convert(cmyk, inks, screen), lambda rgb: convert(rgb, screen, inks)))
 
 
 def _coded_space(primaries: int, curve: int) -> RgbSpace:

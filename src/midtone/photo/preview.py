@@ -14,7 +14,7 @@ from midtone.image.colour import SRGB
 from midtone.image.ranges import Window, from_planes
 from midtone.image.raster import Alpha, Raster, to_model
 from midtone.image.resampling import reduced
-from midtone.image.statistics import ImageStatistics, survey
+from midtone.image.statistics import ImageStatistics, image_statistics
 from midtone.image.threads import in_parallel, strips
 from midtone.media.metadata.capture import UNKNOWN, Capture
 from midtone.models.catalogue import load_model
@@ -36,7 +36,7 @@ class View:
         self.capture = capture
         self.raster = replace(raster, pixels=raster.pixels[..., : raster.colours + (raster.alpha is not Alpha.NONE)])
         self.window = picture_window(raster) or (slice(0, raster.height), slice(0, raster.width))
-        self.statistics = survey(raster.crop(self.window))
+        self.statistics = image_statistics(raster.crop(self.window))
         own = self.raster  # a closure over `self` would be a reference cycle, and delay freeing the pixels
         self.at = lru_cache(4)(lambda step: own if step == 1 else replace(own, pixels=reduced(own.pixels, step)))
 
@@ -65,7 +65,7 @@ def _developed(at: Callable[[int], Raster], stops: float, step: int) -> tuple[Ra
     raster = at(step)
     assert raster.develop
     raster = replace(raster, pixels=raster.develop(stops, raster.height, raster.width))
-    return raster, survey(raster)
+    return raster, image_statistics(raster)
 
 
 def _rendered(view: View, model: Model, adjustments: Adjustments, like: "Shot | None") -> "Preview":

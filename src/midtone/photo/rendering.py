@@ -11,7 +11,7 @@ from midtone.image.borders import picture_window
 from midtone.image.colour import delta_e
 from midtone.image.ranges import Planes, Window
 from midtone.image.raster import Raster, to_model
-from midtone.image.statistics import ImageStatistics, survey
+from midtone.image.statistics import ImageStatistics, image_statistics
 from midtone.media.metadata.capture import UNKNOWN, Capture
 from midtone.models.interface import Look, Model
 from midtone.photo.correction import Advance, Correction, decide, is_visible
@@ -82,7 +82,7 @@ def analyse(frames: Sequence[Raster]) -> tuple[list[Raster], list[ImageStatistic
     """The frames without their border, and the statistics of each. There are none if all is transparent."""
     window = _shared_window(frames)
     pictures = [frame.crop(window) for frame in frames] if window else []
-    return pictures, [survey(picture) for picture in pictures]
+    return pictures, [image_statistics(picture) for picture in pictures]
 
 
 class Decision(NamedTuple):
@@ -135,7 +135,7 @@ def correct(
         return Applied(False, controls)
     if adjustments.exposure and (develop := (raw := frames[0]).develop):
         raw.pixels[:] = develop(adjustments.exposure, raw.height, raw.width)
-        statistics = [survey(pictures[0])]
+        statistics = [image_statistics(pictures[0])]
         correction = correction.after_developing(statistics[0])
     if correction.look.margin is None:
         return Applied(_render_whole(pictures, statistics, correction, advance) or adjustments.edits, controls)

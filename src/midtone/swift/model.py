@@ -12,7 +12,7 @@ import numpy as np
 
 from midtone.image.ranges import Planes
 from midtone.image.statistics import ImageStatistics
-from midtone.image.threads import once, soon
+from midtone.image.threads import in_background, once
 from midtone.image.tiles import ALIGNMENT
 from midtone.models.card import Card
 from midtone.models.interface import TiledLook, TiledModel
@@ -39,7 +39,7 @@ class SwiftModel(TiledModel):
         self.meter, self.denoiser = Graph(folder / METER, optimise=False), Graph(folder / DENOISER, lazy=True)
 
     def _metered(self, seen: ImageStatistics) -> "SwiftLook":
-        faces = soon(lambda: face_mask(find_faces(seen.sample, seen.size[1] / seen.size[0])))
+        faces = in_background(lambda: face_mask(find_faces(seen.sample, seen.size[1] / seen.size[0])))
         guide = guide_of(small := small_copy(seen.sample))
         maps = coefficients(guide)
         [values] = self.meter(light_statistics(small, guide, illumination(guide, maps), faces()))

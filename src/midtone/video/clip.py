@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from av import Packet, VideoFrame
 
 from midtone import limits
-from midtone.image.threads import ahead
+from midtone.image.threads import prefetch
 from midtone.media import sidecars
 from midtone.media.catalogue import MOV, MP4, Format
 from midtone.media.picture import Admit
@@ -43,7 +43,7 @@ def _with_progress(
 ) -> Generator[Item, None, None]:
     """The items, made on another thread. Going through all of them is `share` of the job."""
     done = 0.0
-    with closing(ahead(items, limits.FRAMES_AHEAD)) as prefetched:
+    with closing(prefetch(items, limits.FRAMES_AHEAD)) as prefetched:
         for item in prefetched:
             yield item
             if isinstance(item, VideoFrame):
@@ -75,7 +75,7 @@ def _correct(frame: VideoFrame, number: int, timeline: Timeline, renderer: Frame
 
 def _corrected(clip: Clip, encoding: codecs.Encoding, timeline: Timeline) -> Generator[Item, None, None]:
     renderer, number, waiting = None, 0, deque[Item]()
-    with closing(ahead(clip.read(encoding.pixel_format, encoding.size), limits.FRAMES_AHEAD)) as items:
+    with closing(prefetch(clip.read(encoding.pixel_format, encoding.size), limits.FRAMES_AHEAD)) as items:
         while (item := waiting.popleft() if waiting else next(items, None)) is not None:
             if isinstance(item, VideoFrame):
                 renderer = renderer or FrameRenderer(coding_of(item), item.interlaced_frame)

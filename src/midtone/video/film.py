@@ -16,7 +16,7 @@ from midtone.errors import MidtoneError, SourceError
 from midtone.image.ranges import from_planes
 from midtone.image.raster import Raster, to_model
 from midtone.image.resizing import resized
-from midtone.image.threads import ahead
+from midtone.image.threads import prefetch
 from midtone.media import storage
 from midtone.media.catalogue import Format
 from midtone.media.files import format_of, read_picture
@@ -75,7 +75,7 @@ def write_film(
     """Encode the photos in their order, and return any notes. `done` is told of each, with its error if it has one."""
 
     def readable() -> Generator[VideoFrame, None, None]:
-        with closing(ahead(_frames(photos, model, options), 2)) as frames:
+        with closing(prefetch(_frames(photos, model, options), 2)) as frames:
             for path, frame in frames:
                 done(path, frame if isinstance(frame, MidtoneError) else None)
                 yield from [frame] if isinstance(frame, VideoFrame) else []

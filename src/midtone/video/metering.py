@@ -12,7 +12,7 @@ from midtone.image import thumbnails
 from midtone.image.borders import picture_window
 from midtone.image.ranges import Planes, luma
 from midtone.image.raster import Raster, to_model
-from midtone.image.statistics import survey
+from midtone.image.statistics import image_statistics
 from midtone.image.threads import once
 from midtone.models.interface import Look, Model
 from midtone.photo.correction import Correction, decide
@@ -106,7 +106,7 @@ def flicker_gain(look: Look, thumbnail: Planes, flicker: float = 0.0) -> float:
 def meter(frame: Raster, model: Model, adjustments: Adjustments) -> Reading:
     """Run the model on a reduced copy of a frame. A change that nobody would see is read as none."""
     rows, columns = window = picture_window(frame) or (slice(0, frame.height), slice(0, frame.width))
-    seen = survey(frame.crop(window))
+    seen = image_statistics(frame.crop(window))
     correction = decide([seen], model, adjustments)
     numbers = correction.automatic.numbers()
     if len(numbers) and correction.adjusted(Adjustments()).if_visible([seen]).is_idle:

@@ -17,7 +17,7 @@ from midtone.image.ranges import Planes
 from midtone.image.raster import Raster
 from midtone.image.resampling import enlarged
 from midtone.image.similarity import grey_thumbnail
-from midtone.image.statistics import survey
+from midtone.image.statistics import image_statistics
 from midtone.image.threads import in_parallel, strips
 from midtone.image.yuv import Coding, combined, resized
 from midtone.photo.correction import Correction
@@ -82,7 +82,7 @@ class FrameRenderer:
         if correction.noise:  # the denoiser is told the noise that the temporal filter has left
             top, left = (max(side - _NOISE_SIDE, 0) // 2 for side in sources[0].shape)
             middle = [plane[top : top + _NOISE_SIDE, left : left + _NOISE_SIDE] for plane in full]
-            correction = correction.on(survey(_raster(middle, self.coding)))
+            correction = correction.on(image_statistics(_raster(middle, self.coding)))
         changes = self._changes(correction, full, slice(None), correction.adjustments.denoise)
         for source, change, plane in zip(sources, changes, planes, strict=True):
             self.coding.store(source, plane, resized(change, source.shape))

@@ -13,7 +13,7 @@ from midtone.image.colour import SRGB
 from midtone.image.ranges import Planes
 from midtone.image.raster import Raster
 from midtone.image.resizing import fitted
-from midtone.image.threads import soon
+from midtone.image.threads import in_background
 from midtone.media.picture import Admit, Metadata, Page, Picture
 from midtone.media.profiles import ColourTags, profile_for
 from midtone.media.raw import jpeg_xl
@@ -53,7 +53,7 @@ def read_scene(file: BinaryIO, admit: Admit) -> tuple[Development, Metadata, tup
     with _opened(data) as raw:
         if not compressed:
             admit(raw.sizes.width * raw.sizes.height)
-        preview = soon(_preview, data)
+        preview = in_background(_preview, data)
         scene = Scene.of(raw, dng, calibrated=not any(mark in data[:32] for mark in _PHASE_ONE))
         metadata = read_metadata(original, raw)
     profile = Profile(exposure=dng.baseline_exposure if dng else 0.0)

@@ -10,7 +10,7 @@ from midtone.image.borders import picture_window
 from midtone.image.colour import BT709, to_xyz
 from midtone.image.ranges import Planes, Window, from_planes, luma
 from midtone.image.raster import Raster
-from midtone.image.statistics import survey
+from midtone.image.statistics import image_statistics
 from midtone.models.interface import Look, Model
 from midtone.research.inspection.measures import LEVELS
 from midtone.swift.illumination import guide_of, illumination
@@ -72,7 +72,7 @@ def _decided(model: Model, planes: Planes, strength: float) -> tuple[Window, Loo
     """As in `fix`, a border is neither analysed nor changed."""
     raster = Raster.of(from_planes(planes, np.float32))
     window = picture_window(raster) or np.s_[0:, 0:]
-    seen = survey(raster.crop(window))
+    seen = image_statistics(raster.crop(window))
     return window, model.look([seen]).scaled(strength * seen.signal)
 
 
