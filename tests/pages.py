@@ -1,88 +1,58 @@
-"""Drives the page in a browser, as a user would."""
+"""Made-up screenshots and scans."""
 
-import base64
-import io
-from pathlib import Path
+from io import BytesIO
 
-from playwright.sync_api import expect
-from scenes import shown
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+from scenes import good
 
-_SEND = """([kind, files]) => {
-    const data = new DataTransfer();
-    const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
-    for (const [name, text] of files) data.items.add(new File([bytes(text)], name));
-    const Kind = kind === "drop" ? DragEvent : ClipboardEvent;
-    document.dispatchEvent(new Kind(kind, { dataTransfer: data, clipboardData: data }));
-}"""
+WORDS = "the quick brown fox jumps over a lazy dog while midtone reads 0123 {lines} of plain text".split()  # noqa: SIM905
 
 
-def drop(page, *paths, kind="drop", names=()):
-    names = names or [path.name for path in paths]
-    files = [[name, base64.b64encode(path.read_bytes()).decode()] for name, path in zip(names, paths, strict=True)]
-    page.evaluate(_SEND, [kind, files])
-    expect(page.locator("#status")).to_contain_text("ready")
+def page(ground, ink, size=(1280, 800), letters=15, lines=1.0, panel=None):
+    image, random = Image.new("RGB", size, ground), np.random.default_rng(0)
+    draw, font = ImageDraw.Draw(image), ImageFont.load_default(letters)
+    if panel:
+        draw.rectangle((0, 0, size[0] // 6, size[1]), panel), draw.rectangle((0, 0, size[0], 3 * letters), panel)
+    for top in range(4 * letters, int(lines * (size[1] - 4 * letters)), letters * 3 // 2):
+        words = random.choice(WORDS, random.integers(3, size[0] // (4 * letters)))
+        draw.text((size[0] // 5, top), " ".join(words), ink, font)
+    return np.array(image)
 
 
-def pick(page, *paths):
-    page.locator("#files").set_input_files(paths)
-    expect(page.locator("#status")).to_contain_text("ready")
+def compressed(pixels, quality=80):
+    Image.fromarray(pixels).save(file := BytesIO(), "JPEG", quality=quality)
+    return np.array(Image.open(file))
 
 
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
+def scanned(pixels):
+    light = np.linspace(1, 0.95, pixels.shape[1])[:, None]
+    grain = np.random.default_rng(0).normal(0, 3, (*pixels.shape[:2], 1))
+    return compressed((cv2.GaussianBlur(pixels, (0, 0), 0.8) * light + grain).clip(0, 255).astype(np.uint8))
 
 
-def slider(page, name):
-    return page.get_by_role("slider", name=name, exact=True)
+def with_photo(pixels, size=(600, 400)):
+    pixels = pixels.copy()
+    pixels[700 - size[1] : 700, 1200 - size[0] : 1200] = cv2.resize(good(step=1), size)
+    return pixels
 
 
-def nudge(page, name, by):
-    """Move a slider from wherever it stands."""
-    slider(page, name).fill(f"{round(float(slider(page, name).input_value()) + by, 2):g}")
-
-
-def states(page):
-    return page.locator("#strip .state")
-
-
-def screen(page):
-    """The canvas, once every preview has arrived."""
-    expect(page.locator("#stage:not(.blank)")).to_have_attribute("aria-busy", "false")
-    return shown(io.BytesIO(base64.b64decode(page.evaluate("canvas.toDataURL()").partition(",")[2])))
-
-
-def halves(page):
-    """The mean levels to the left and to the right of the divider."""
-    pixels = screen(page)[150:300]
-    middle = pixels.shape[1] // 2
-    return pixels[:, middle - 150 : middle].mean(), pixels[:, middle : middle + 150].mean()
-
-
-def saved(page, action):
-    """The name and the bytes of the file that `action` makes the browser save."""
-    with page.expect_download() as waiting:
-        action()
-    return waiting.value.suggested_filename, Path(waiting.value.path()).read_bytes()
-
-
-def download(page, name="Download"):
-    return saved(page, button(page, name).click)
-
-
-def hold(page, pattern):
-    """Keep back the matching requests. The returned function waits for one, calls `meanwhile`, and lets all go."""
-    held, released = [], []
-    page.route(pattern, lambda route: route.continue_() if released else held.append(route))
-
-    def release(meanwhile=lambda: None):
-        for _ in range(600):
-            if held:
-                break
-            page.wait_for_timeout(50)
-        assert held
-        meanwhile()
-        released.append(True)
-        for route in held:
-            route.continue_()
-
-    return release
+DARK, LIGHT = {"ground": (30, 30, 30), "ink": (212, 212, 212)}, {"ground": (255, 255, 255), "ink": (0, 0, 0)}
+PAGES = {
+    "dark mode": lambda: page(**DARK, panel=(45, 45, 48)),
+    "dark mode as JPEG": lambda: compressed(page(**DARK, panel=(45, 45, 48))),
+    "dark mode at 4K": lambda: page(**DARK, size=(3840, 2160), letters=22),
+    "dark mode with a photo": lambda: with_photo(page(**DARK)),
+    "dark mode, half a photo": lambda: with_photo(page(**DARK), (900, 600)),
+    "dark mode, small and dense": lambda: page(**DARK, size=(400, 300), letters=11),
+    "dim comments on blue": lambda: page((13, 17, 35), (100, 110, 130), lines=0.4),
+    "terminal": lambda: page((0, 0, 0), (170, 170, 170)),
+    "text page": lambda: page(**LIGHT, size=(1240, 1754), letters=24),
+    "light mode as JPEG": lambda: compressed(page(**LIGHT, panel=(243, 243, 243))),
+    "light mode at 4K": lambda: page(**LIGHT, size=(3840, 2160), letters=22, panel=(248, 249, 250)),
+    "light mode with a photo": lambda: with_photo(page(**LIGHT, lines=0.3, panel=(235, 238, 242))),
+    "short letter": lambda: page(**LIGHT, size=(1240, 1754), letters=24, lines=0.2),
+    "scan": lambda: scanned(page((246, 242, 232), (30, 30, 40), (1240, 1754), 24)),
+    "scan at 600 dpi": lambda: scanned(page((250, 250, 250), (20, 20, 20), (2480, 3508), 40, lines=0.4)),
+}

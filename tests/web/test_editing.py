@@ -8,8 +8,8 @@ import av
 import numpy as np
 import pytest
 from brackets import bracket
+from browsing import button, download, drop, halves, nudge, pick, screen, slider, states
 from clips import save_clip
-from pages import button, download, drop, halves, nudge, pick, screen, slider, states
 from playwright.sync_api import expect
 from scenes import dark, gap, good, noisy, save, shown, with_alpha
 

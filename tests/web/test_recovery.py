@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 from brackets import bracket
-from pages import button, download, halves, hold, nudge, pick, saved, slider, states
+from browsing import button, download, halves, hold, nudge, pick, saved, slider, states
 from playwright.sync_api import expect
 from scenes import save
 

@@ -69,9 +69,10 @@ class SwiftObjective(Objective):
             (weights.tone * (1 + bright + low_key + portrait + 0.55 * real) + weights.restraint * intended)[:, 0] * size
         ).mean()
 
-        # Where the right exposure is in doubt, a flat result has the least error, and looks dull.
+        # Where the right exposure is in doubt, a flat result with no whites has the least error, and looks dull.
         flatness = target.mean(1).std(1) - (output.mean(1).var(1) + 1e-6).sqrt()
-        total = total + weights.contrast * ((1 - real[:, 0]) * flatness.relu()).mean()
+        flatness = flatness.relu() + 0.25 * (target.amax((1, 2)) - output.amax((1, 2))).relu()
+        total = total + weights.contrast * ((1 - real[:, 0]) * flatness).mean()
 
         # A face that is well lit must not be darkened much, whatever surrounds it.
         face = named(statistics, "face 50")
