@@ -78,7 +78,7 @@ class TemporalFilter:
     def cored(self, plane: np.ndarray, amount: float) -> Planes:
         """A clean plane without its faintest detail, which is rounding. This is far quicker than the filter."""
         result, most = np.empty(plane.shape, np.float32), amount * _CORING * self.level
-        for rows in strips(*plane.shape, 1 << 16):
+        for rows in strips(len(plane), plane.shape[1], 1 << 16):
             top = max(rows.start - 1, 0)
             values = plane[top : rows.stop + 1].astype(np.float32)
             change = cv2.sepFilter2D(values, -1, _THIRDS, _THIRDS)
