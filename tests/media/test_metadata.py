@@ -86,7 +86,8 @@ def test_a_sideways_file_is_shown_upright_with_the_same_look(tmp_path, extension
         assert Image.open(result).getexif().get(274, 1) == orientation
     else:
         assert Image.open(result).getexif().get(274, 1) == 1
-    assert gap(shown(result), midtone.fix(dark())).mean() < (5 if "quality" in options else 1e-9)
+    upright = shown(source) if extension == "avif" else dark()  # its halved chroma moves the meter a little
+    assert gap(shown(result), midtone.fix(upright)).mean() < (5 if "quality" in options else 1e-9)
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

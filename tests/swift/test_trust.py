@@ -146,7 +146,7 @@ def test_colour_blotches_in_lifted_shadows_fade_and_texture_stays():
     result = midtone.fix(photo)
     clean, toned = (to_lab(to_planes(quick_fix(pixels))) for pixels in (dark(step=1), photo))
     left, found = (np.std(lab[1:] - clean[1:], axis=(1, 2)).mean() for lab in (to_lab(to_planes(result)), toned))
-    assert left < 0.9 * found
+    assert left < 0.75 * found
     grain, wanted = (cv2.Laplacian(pixels[..., 1], cv2.CV_32F).std() for pixels in (result, quick_fix(dark(step=1))))
     assert grain > 0.7 * wanted
 

@@ -49,7 +49,7 @@ def test_each_kind_of_clip_comes_back_as_a_photo_of_it_would(tmp_path, name):
     result = midtone.fix_file(source)
     before, after = watched(source), watched(result.destination)
     assert (result.destination.suffix, result.notes, after.shape) == (source.suffix, (), before.shape)
-    assert gap(after[0], midtone.fix(before[0])).mean() < 8
+    assert gap(after[0], midtone.fix(before[0])).mean() < 6
     assert levels(after).min() > 1.8 * levels(before).max()
 
 
