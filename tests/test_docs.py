@@ -47,6 +47,7 @@ def samples(tmp_path_factory):
     midtone.fix_file(folder / "photo.jpg", folder / "photo.heic", strength=0)
     midtone.fix_file(folder / "photo.jpg", folder / "trip/day/a.HEIC", strength=0)
     dngs.write(folder / "photo.dng", dngs.landscape())
+    save_clip(folder / "camcorder.ts").rename(folder / "00001.MTS")
     save_clip(folder / "clip.mp4"), save_faces(folder / "darkface", 1), save_streets(folder / "acdc", "ACDC", 1)
     (folder / "mine.py").write_text("from labelled import detect_one as detect, segment")
     shutil.copytree(ROOT / "examples", folder / "examples")

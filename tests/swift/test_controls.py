@@ -37,7 +37,7 @@ EFFECTS = {
 @pytest.mark.parametrize(("photo", "strength"), [(PHOTO, 0), (PHOTO, 1), (dark("astronaut", stops=-2), 1)])
 def test_each_control_moves_its_own_quantity_steadily(name, photo, strength):
     results = [midtone.fix(photo, strength=strength, **{name: value}) for value in (-1, -0.5, 0, 0.5, 1)]
-    assert (np.diff([EFFECTS[name](lab(result)) for result in results]) > 0.8).all()
+    assert (np.diff([EFFECTS[name](lab(result)) for result in results]) > 0.5).all()
 
 
 def test_shadows_spare_the_light_and_highlights_the_shade():

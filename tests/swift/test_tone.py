@@ -1,5 +1,7 @@
 """Properties of the tone formula, for any controls that a meter or a user can set."""
 
+from functools import partial
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,14 +13,15 @@ from midtone.swift.tables import ToneTables
 from midtone.swift.tuning import SIDE
 
 LEVELS = np.linspace(0, 1, 256, dtype=np.float32)
-SLIDER = st.floats(-1, 1)
+floats = partial(st.floats, allow_subnormal=False)  # training switches those off for its process
+SLIDER = floats(-1, 1)
 CONTROLS = st.builds(
     Controls,
-    exposure=st.floats(-5, 8),
+    exposure=floats(-5, 8),
     highlights=SLIDER,
-    shadows=st.floats(-1, 1.5),
-    whites=st.floats(0, 3),
-    blacks=st.floats(-1, 0),
+    shadows=floats(-1, 1.5),
+    whites=floats(0, 3),
+    blacks=floats(-1, 0),
     contrast=SLIDER,
     saturation=SLIDER,
 )

@@ -35,22 +35,33 @@ def fix(tmp_path):
     return fixed
 
 
+@pytest.fixture
+def corrected_level(tmp_path):
+    """Of a frame that is fixed as a photo, once a clip has halved its chroma."""
+
+    def level(pixels):
+        [stored] = watched(save_clip(tmp_path / "still.mkv", [pixels], "ffv1"))
+        return levels([midtone.fix(stored, denoise=0)])
+
+    return level
+
+
 @pytest.mark.parametrize(("length", "start"), [(8, 0), (25, 0), (25, 0.04), (75, 0)])
 @pytest.mark.parametrize("direction", [1, -1])
-def test_a_dark_clip_that_fades_is_one_ramp_to_the_corrected_level(fix, length, start, direction):
+def test_a_dark_clip_that_fades_is_one_ramp_to_the_corrected_level(fix, corrected_level, length, start, direction):
     shares = [*np.linspace(start, 1, length), *[1] * 20]
     found = levels(fix([scaled(still(seed=k), share) for k, share in enumerate(shares)][::direction]))[::direction]
     assert np.diff(found).min() > -1
-    assert gap(found[length - 1 :], levels([midtone.fix(still(), denoise=0)])).max() < 4
+    assert gap(found[length - 1 :], corrected_level(still())).max() < 4
     assert gap(found / found[-1], shares).max() < 0.25
 
 
 @pytest.mark.parametrize(("first", "lit", "period"), [(0, 1, 6), (3, 1, 6), (10, 5, 100), (0, 3, 6)])
-def test_flashes_stay_and_do_not_move_the_frames_between(fix, first, lit, period):
+def test_flashes_stay_and_do_not_move_the_frames_between(fix, corrected_level, first, lit, period):
     flash = np.array([k >= first and (k - first) % period < lit for k in range(36)])
     found = levels(fix([at_level(still(seed=k), 108 if each else 21) for k, each in enumerate(flash)]))
     assert found[flash].min() > 1.5 * found[~flash].max()
-    assert gap(found[~flash], levels([midtone.fix(at_level(still(), 21), denoise=0)])).max() < 4
+    assert gap(found[~flash], corrected_level(at_level(still(), 21))).max() < 4
 
 
 @pytest.mark.parametrize("model", ["swift", "swift-bold"])

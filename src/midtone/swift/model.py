@@ -125,6 +125,8 @@ class SwiftLook(TiledLook):
             return planes, None
         padded = np.pad(planes, ((0, 0), *padding), "edge") if height % ALIGNMENT or width % ALIGNMENT else planes
         [residual] = self.model.denoiser(padded, gain[None], self.measured_noise()[:, None, None])
+        if self.manual.saturation < 0:
+            residual = np.stack(tone.desaturated(residual, self.manual.saturation))
         if amount.min() < 1:
             residual *= cv2.resize(amount, None, fx=4, fy=4)
         return planes, residual[:, :height, :width]

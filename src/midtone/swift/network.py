@@ -68,5 +68,6 @@ class Swift(TiledNetwork):
         gain = tone.noise_gain(light := light.clamp(min=0), stages)[:, None]
         with self.half_precision(tile):
             residual = self.denoiser(toned, gain, noise[..., None, None]).float()
+        residual = torch.stack(tone.desaturated(residual.unbind(1), stages[-1].saturation), 1)
         share = tone.denoising(light, stages, amount[..., None])[:, None]
         return toned + residual * F.interpolate(share, scale_factor=4, mode="bilinear")

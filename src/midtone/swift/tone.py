@@ -85,7 +85,9 @@ def noise_gain(illumination: Array, stages: Sequence[Controls]) -> Array:
 
 def denoising(illumination: Array, stages: Sequence[Controls], denoise: Any) -> Array:
     """The share of its noise that a pixel loses, by how far it was lifted and by a user's setting from 0 to 2."""
-    gain = math.prod(local_gain(*stage) for stage in staged(illumination, stages))
+    gain: Array = 1.0
+    for stage in staged(illumination, stages):
+        gain = gain * local_gain(*stage)
     exposed, beyond = ramp(gain ** (1 / GAMMA), *tuning.EXPOSED_GAINS), _positive(denoise - 1)
     return (denoise - beyond) * exposed + beyond * (1 - exposed)
 
@@ -147,6 +149,12 @@ def colour_line(
         room = more * (new_low / (new_grey + 1e-5)).clip(max=(1 - new_high) / (1.00001 - new_grey))
     slope = slope * (trust * (1 + saturation - more + room))
     return slope, new_grey - slope * grey
+
+
+def desaturated(channels: Array, saturation: Any) -> list[Array]:
+    """For the denoiser's residual, which must bring no colour back where a user took it out."""
+    grey, kept = luma(*channels), 1 - _positive(-saturation)
+    return [grey + kept * (channel - grey) for channel in channels]
 
 
 def relight(channels: Array, illumination: Array, stages: Sequence[Controls]) -> list[Array]:

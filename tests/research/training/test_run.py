@@ -26,7 +26,7 @@ def sets(*changes):
 
 
 def test_swift_learns_from_random_weights_and_fix_takes_the_result(command, pairs, tmp_path):
-    changes = sets("optimiser.steps=40", "optimiser.rate=4e-3", "data.jitter=0", "data.batch=8")
+    changes = sets("optimiser.steps=100", "optimiser.rate=8e-3", "data.jitter=0", "data.batch=8")
     status, _, log = command("train", "swift", "--data", pairs, "-o", "mine", *changes)
     history = read_checkpoint(tmp_path / "mine")[0].history
     assert status == 0, log
