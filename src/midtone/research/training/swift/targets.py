@@ -48,10 +48,8 @@ def retouching(statistics: Tensor, night: Tensor) -> Controls[Tensor]:
 
     def shadows_for(level: Tensor, stops: Tensor) -> Tensor:
         at_most = tone.local_gain(level, Controls(exposure=exposure, shadows=1.0)).log2() - exposure
-        stops = (
-            stops
-            + (1 + (tone.decode(veil) / tone.decode(level + 0.004)) ** 2).log2().clamp(max=0.7) * (stops / 1.5).tanh()
-        )
+        lost_to_veil = (1 + (tone.decode(veil) / tone.decode(level + 0.004)) ** 2).log2().clamp(max=0.7)
+        stops = stops + lost_to_veil * (stops / 1.5).tanh()
         return ((stops - exposure) / (at_most + 1e-3)).clamp(0, 1)
 
     opened = _OPENED + night * (_OPENED_AT_NIGHT - _OPENED)
