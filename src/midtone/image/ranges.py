@@ -1,6 +1,7 @@
 """Converts between stored pixels of any depth and the float planes that the arithmetic works on."""
 
 from functools import cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -109,4 +110,10 @@ def luma(planes: Planes) -> Planes:
 def smoothstep(value: float, low: float, high: float) -> float:
     """0 up to `low`, 1 from `high`, and smooth between."""
     share = min(max((value - low) / (high - low), 0.0), 1.0)
+    return share * share * (3 - 2 * share)
+
+
+def ramp(values: Any, low: float, high: float) -> Any:
+    """`smoothstep` for each value of an array or a tensor."""
+    share = ((values - low) / (high - low)).clip(0, 1)
     return share * share * (3 - 2 * share)

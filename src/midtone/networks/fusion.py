@@ -14,9 +14,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from midtone.image.blending import LEVELS, fusion_step
+from midtone.image.ranges import ramp
 from midtone.networks.blocks import Width, conv, pad_to_multiple, zeroed
 from midtone.networks.grid.curves import brightest_channel, luma
-from midtone.networks.grid.exposure import ramp
 from midtone.networks.hdfformer import HDFformer, HDFformerSettings
 
 Widths = Annotated[tuple[Width, ...], msgspec.Meta(min_length=1, max_length=8)]

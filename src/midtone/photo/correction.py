@@ -71,8 +71,11 @@ class Correction:
             look = look.following(self.sample)
         if not asked.edits:
             return look
-        manual = asked.controls + (self.neutral() if asked.white_balance == "auto" else Controls())
+        manual = asked.controls + self._white_balance()
         return edited(look, manual, self.statistics, self.sample or (lambda: self.statistics.sample))
+
+    def _white_balance(self) -> Controls[float]:
+        return self.neutral() if self.adjustments.white_balance == "auto" else Controls()
 
     def _matched_look(self, look: Look, matched: Controls[float]) -> Look:
         """They replace a model's own controls, and follow the look of a model that has none."""
@@ -90,7 +93,7 @@ class Correction:
 
         asked, planes, (height, width) = self.adjustments, self.statistics.sample, self.statistics.size
         look = self.automatic.scaled(asked.strength * self.signal)
-        controls = Controls(**look.controls or {}) + (self.neutral() if asked.white_balance == "auto" else Controls())
+        controls = Controls(**look.controls or {}) + self._white_balance()
         return Shot.of(look.preview(planes) if look.controls is None else planes, width / height, controls, capture)
 
     def like(self, reference: "Shot", capture: Capture) -> "Correction":

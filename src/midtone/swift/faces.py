@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from midtone.image.ranges import ramp
 from midtone.swift import tone, tuning
 from midtone.swift.backend import NUMPY, Array, Backend
 
@@ -44,7 +45,7 @@ def find_faces(planes: Array, aspect: float, backend: Backend = NUMPY) -> Array:
     scores = ((logits == backend.dilated(logits, 5)) / (1 + xp.exp(-logits.clip(-30, 30)))).reshape(-1)
     best = xp.argsort(-scores)[:_MOST]
     (right, down, size), (y, x) = boxes[:3].reshape(3, -1)[:, best], backend.constant(_grid, *logits.shape)[:, best]
-    weight = tone.ramp(scores[best], *tuning.FACE_SCORES) * tone.ramp(size, *tuning.FACE_SIDES)
+    weight = ramp(scores[best], *tuning.FACE_SCORES) * ramp(size, *tuning.FACE_SIDES)
     x, size = xp.where(mirrored, width - (x + right), x + right), size.clip(min=1)
     return xp.stack([(y + down) / height, x / width, size / height, size / width, weight], 1)
 

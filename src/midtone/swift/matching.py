@@ -12,7 +12,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from midtone.image.ranges import Planes, smoothstep
+from midtone.image.ranges import Planes, ramp, smoothstep
 from midtone.media.mark import digest
 from midtone.media.metadata.capture import Capture
 from midtone.swift import tone, tuning
@@ -107,7 +107,7 @@ class Shot:
         logs = guide_of(self.image.transpose(2, 0, 1)[:3])
         texture = np.log2(_pooled(abs(logs - cv2.blur(logs, (3, 3))))[0] + 0.004)
         kinds = np.stack([(red - green) / _COLOUR_SPREAD, (blue - green) / _COLOUR_SPREAD, texture / _TEXTURE_SPREAD])
-        return kinds, green, tone.ramp(peak, 0.01, 0.05) * (1.001 - tone.ramp(peak, 0.94, 0.99)) + 1e-6
+        return kinds, green, ramp(peak, 0.01, 0.05) * (1.001 - ramp(peak, 0.94, 0.99)) + 1e-6
 
     @cached_property
     def face(self) -> tuple[float, Planes]:
@@ -170,13 +170,13 @@ def _by_overlap(shot: Shot, reference: Shot, overlap: Overlap) -> np.ndarray:
     # A cell across an edge is the first to be wrong if the photos are a little out of line.
     weights = inside / (1 + (np.maximum(*map(_roughness, images)) / 0.5) ** 2) + 1e-9
     greys = np.stack([tone.luma(*ours[:3]), tone.luma(*theirs[:3])])
-    unclipped = weights * (tone.ramp(greys, 0.01, 0.1) * (1.001 - tone.ramp(greys, 0.7, 0.95))).prod(0) + 1e-12
+    unclipped = weights * (ramp(greys, 0.01, 0.1) * (1.001 - ramp(greys, 0.7, 0.95))).prod(0) + 1e-12
     stops = np.quantile(np.diff(_stops(greys), axis=0)[0], 0.5, weights=unclipped, method="inverted_cdf")
     [target] = _rendered(theirs, np.array([reference.controls.values()]))
     # What is burnt or black in this photo cannot follow, and must not drag the rest along.
-    weights = weights * (1.2 - tone.ramp(greys[0], 0.93, 0.99)) * (0.05 + tone.ramp(greys[0], 0.004, 0.02))
+    weights = weights * (1.2 - ramp(greys[0], 0.93, 0.99)) * (0.05 + ramp(greys[0], 0.004, 0.02))
     start = _shifted(reference.controls, float(stops))
-    clipped = 0.7 * tone.ramp(np.maximum(ours[:3].max(0), theirs[:3].max(0)), 0.94, 0.99)
+    clipped = 0.7 * ramp(np.maximum(ours[:3].max(0), theirs[:3].max(0)), 0.94, 0.99)
 
     def errors_of(controls: np.ndarray) -> Planes:
         """A clipped cell has a false colour, so its brightness counts for more."""

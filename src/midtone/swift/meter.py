@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from midtone.image.ranges import ramp
 from midtone.swift import tone, tuning
 from midtone.swift.controls import Controls
 from midtone.swift.statistics import LEVELS, NAMES, named
@@ -20,8 +21,8 @@ def _keeping_black(statistics: Tensor, controls: Controls[Tensor]) -> Tensor:
     """The `blacks` under which black stays black, in a picture that has some beside a well-lit subject."""
     black, most = (level + 0 * controls.exposure for level in tuning.BLACK_STAYS)
     excess = tone.local_gain(0.8 * black, controls) * tone.decode(black) / tone.decode(most) - 1
-    has_black = 1 - tone.ramp(named(statistics, "peak 0.5"), tuning.BLACK_STAYS[0], 2 * tuning.BLACK_STAYS[0])
-    applies = has_black * tone.ramp(named(statistics, "peak 99.9"), *tuning.LIT_SUBJECT)
+    has_black = 1 - ramp(named(statistics, "peak 0.5"), tuning.BLACK_STAYS[0], 2 * tuning.BLACK_STAYS[0])
+    applies = has_black * ramp(named(statistics, "peak 99.9"), *tuning.LIT_SUBJECT)
     return -applies * black * ((excess.relu() + 1e-4).sqrt() - 0.01).relu() / tuning.VEIL
 
 
@@ -45,7 +46,7 @@ class Meter(nn.Module):
         room = tuning.OVERSHOOT - (tone.decode(named(statistics, "metered 98")) + 1e-5).log2()
         brightening = room.clamp(max=tuning.MOST_EXPOSURE) * up.tanh()
         subject, frame = named(statistics, "metered 25"), named(statistics, "peak 70")
-        room = tuning.MOST_DARKENING * tone.ramp(subject, *tuning.PALE_SUBJECT) * tone.ramp(frame, *tuning.PALE_FRAME)
+        room = tuning.MOST_DARKENING * ramp(subject, *tuning.PALE_SUBJECT) * ramp(frame, *tuning.PALE_FRAME)
         darkening, shadows = room * (down / 3).tanh(), shadows.tanh()
         lift, change = (brightening / 2 + 2 * shadows).tanh(), (brightening + darkening + 2 * shadows).tanh()
         darkest = named(statistics, "peak 0.5")

@@ -54,9 +54,9 @@ class SwiftModel(TiledModel):
         first, *others = map(self._metered, frames)
         return replace(first, automatic=1 / len(frames) * sum((look.automatic for look in others), first.automatic))
 
-    def unmetered(self, sample: Planes, seen: ImageStatistics) -> "SwiftLook":
-        """A look that changes nothing, ready for a user's controls, for a picture that now looks like `sample`."""
-        return SwiftLook(self, Controls(), coefficients(guide_of(small_copy(sample))), self._noise(seen))
+    def unmetered(self, small: Planes, seen: ImageStatistics) -> "SwiftLook":
+        """A look that changes nothing, ready for a user's controls, for a picture whose small copy is now `small`."""
+        return SwiftLook(self, Controls(), coefficients(guide_of(small)), self._noise(seen))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from midtone.image.ranges import ramp
 from midtone.swift import tuning
 from midtone.swift.backend import Array
 from midtone.swift.controls import Controls
@@ -15,12 +16,6 @@ from midtone.swift.controls import Controls
 GAMMA = 2.2
 """Away from black, light goes with about this power of the level."""
 LOG_2 = math.log(2)
-
-
-def ramp(values: Array, low: float, high: float) -> Array:
-    """0 up to `low`, 1 from `high`, and smooth between."""
-    share = ((values - low) / (high - low)).clip(0, 1)
-    return share * share * (3 - 2 * share)
 
 
 def _positive(control: Any) -> Any:

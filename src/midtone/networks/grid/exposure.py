@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from midtone.image.ranges import ramp
 from midtone.networks.grid.curves import (
     brightest_channel,
     gain,
@@ -33,11 +34,6 @@ _BONUS = 0.04  # a plainly dark photo goes this far into the range, about 1 in L
 _DARKENING = 0.8
 _TOE = 0.055  # with this added, sRGB's levels all scale alike under a change of exposure
 _VIVID = 0.2  # a scene of strong colours is bright enough once its brightest channel has this level
-
-
-def ramp(value: Tensor, low: float, high: float) -> Tensor:
-    share = ((value - low) / (high - low)).clamp(0, 1)
-    return share * share * (3 - 2 * share)
 
 
 def _mean(values: Tensor) -> Tensor:

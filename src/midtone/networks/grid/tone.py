@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from midtone.image.ranges import ramp
 from midtone.networks.blocks import ChannelNorm, Residual, conv, zeroed
 from midtone.networks.fast.matrix_dft import exportable_block
 from midtone.networks.grid.curves import (
@@ -21,7 +22,7 @@ from midtone.networks.grid.curves import (
     luma,
     relight,
 )
-from midtone.networks.grid.exposure import Light, doubt, level_at_white, levels, ramp, reach, shortfall, spread
+from midtone.networks.grid.exposure import Light, doubt, level_at_white, levels, reach, shortfall, spread
 from midtone.networks.tiled import centres, sample_grids
 
 _RANKS = (2, 10, 30, 60, 100, 200, 300, 400, 512, 620, 720, 820, 900, 960, 990, 1010, 1020)  # among 32x32 values

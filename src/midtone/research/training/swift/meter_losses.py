@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor
 
+from midtone.image.ranges import ramp
 from midtone.research.training.swift.targets import MeterSamples, relit
 from midtone.swift import tone
 from midtone.swift.controls import Controls
 from midtone.swift.meter import Meter
 from midtone.swift.statistics import LEVELS, named
-from midtone.swift.tone import ramp
 
 _LIT_RISE, _FACE_DROP, _BLACK = 0.05, 0.02, 9 / 255  # the changes of level that cost nothing
 _NUDGE, _STEP = 0.05, 8 / 255  # a change of the levels, and how far it may move the result

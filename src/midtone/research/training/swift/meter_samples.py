@@ -10,12 +10,11 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from midtone.image.ranges import Planes, luma, to_planes
+from midtone.image.ranges import Planes, luma, ramp, to_planes
 from midtone.research.training.swift.scenes import Camera, LoadedScene, resized
 from midtone.swift.faces import face_mask
 from midtone.swift.illumination import coefficients, guide_of, illumination
 from midtone.swift.statistics import light_statistics
-from midtone.swift.tone import ramp
 from midtone.swift.tuning import SIDE
 
 PIXELS = 160

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from midtone.image.ranges import ramp
 from midtone.swift import tone, tuning
 from midtone.swift.controls import Controls
 from midtone.swift.statistics import named
-from midtone.swift.tone import ramp
 
 _SHADE = 0.14, 0.235  # a photo needs opening as its metered lower quartile falls from the second to the first
 _OPENED, _OPENED_AT_NIGHT = 0.34, 0.2  # where that quartile is brought
